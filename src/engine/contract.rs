@@ -1,0 +1,131 @@
+//! What the engine takes and returns, as plain data.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+/// A prompt and its candidate continuations.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Request {
+    pub prompt: String,
+    pub continuations: Vec<String>,
+    /// Ascending byte ranges of `prompt` that a chat template wrote. Only inside these is the text
+    /// of a control token, such as `<|im_end|>`, read as that token.
+    pub markup: Vec<Range<usize>>,
+}
+
+impl Request {
+    /// A request that is all text.
+    pub fn new(
+        prompt: impl Into<String>,
+        continuations: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        Self {
+            prompt: prompt.into(),
+            continuations: continuations.into_iter().map(Into::into).collect(),
+            markup: Vec::new(),
+        }
+    }
+}
+
+/// The result of one request.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Scored {
+    /// The request's place in the input, from 0.
+    pub index: usize,
+    /// The natural-log probability of each continuation, over the whole vocabulary. Always finite.
+    pub logprobs: Vec<f64>,
+    pub prompt_tokens: usize,
+    /// Added tokens, such as `<think>`, that the tokenizer matched in text outside the markup.
+    pub added_tokens: usize,
+}
+
+/// The work that a call to [`Scorer::score`] did.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Tokens that went through the model.
+    pub evaluated_tokens: usize,
+    /// Tokens that scoring each request by itself would have taken.
+    pub requested_tokens: usize,
+    pub logit_rows: usize,
+}
+
+/// Whose arithmetic runs the model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kernels {
+    /// Our CPU back end, whose results do not depend on batching.
+    Logitmark,
+    /// llama.cpp's own kernels.
+    Llama,
+}
+
+/// How to run a model. What is left unset is chosen for the machine and the model.
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    pub threads: Option<usize>,
+    /// `cpu`, `gpu`, a back end such as `cuda`, or one device such as `CUDA1`.
+    pub device: Option<String>,
+    /// The most tokens that a prompt and a continuation may hold together.
+    pub context: Option<usize>,
+    pub batch_tokens: Option<usize>,
+    pub kernels: Option<Kernels>,
+    /// A LoRA adapter in GGUF form.
+    pub lora: Option<PathBuf>,
+}
+
+/// A loaded model, and what runs it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Description {
+    /// Architecture, size and quantization in llama.cpp's words.
+    pub model: String,
+    pub parameters: u64,
+    /// The model's trained context, or the one that the settings asked for.
+    pub context: usize,
+    pub kernels: Kernels,
+    /// `CPU`, or the GPUs' models. It decides results, unlike `build` and `threads`.
+    pub device: String,
+    pub threads: usize,
+    /// llama.cpp's version and the instruction sets that it was compiled for.
+    pub build: String,
+}
+
+/// A model's own Jinja chat template, and the token texts that it may refer to.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChatTemplate {
+    pub source: String,
+    pub bos_token: String,
+    pub eos_token: String,
+}
+
+/// Anything that scores requests: the engine, or a stand-in in a test.
+pub trait Scorer: Sync {
+    fn description(&self) -> &Description;
+
+    fn chat_template(&self) -> Option<ChatTemplate>;
+
+    /// The tokens that the request needs, if that is more than the context. Costs nothing for a
+    /// request that has fewer bytes than the context has tokens.
+    fn overflow(&self, request: &Request) -> Result<Option<usize>>;
+
+    /// Scores the requests in bounded memory, and hands over the results that each batch
+    /// completes, in no fixed order. An error from either argument ends the call, and one about a
+    /// single request carries a [`RequestIndex`].
+    fn score(
+        &mut self,
+        requests: &mut (dyn Iterator<Item = Result<Request>> + Send),
+        on_batch: &mut dyn FnMut(Vec<Scored>) -> Result<()>,
+    ) -> Result<Usage>;
+}
+
+/// Context on an error that says which request, counted from 0, caused it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RequestIndex(pub usize);
+
+impl std::fmt::Display for RequestIndex {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "request {}", self.0 + 1)
+    }
+}

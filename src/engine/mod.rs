@@ -1,0 +1,5 @@
+//! Requests in, log-probabilities out.
+
+mod contract;
+
+pub use contract::*;

@@ -1,0 +1,9 @@
+//! Evaluates GGUF language models from their next-token probabilities.
+//!
+//! A benchmark's *items* become *requests*: a prompt and its candidate continuations. The
+//! [`engine`] returns each continuation's log-probability, evaluating every distinct token prefix
+//! once. Each result is appended as a *record*, and *reports* are pure functions of records.
+
+pub mod engine;
+
+pub mod error;

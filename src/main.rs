@@ -1,0 +1,25 @@
+mod cli;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    match cli::Cli::parse().execute() {
+        Ok(status) => status,
+        // The reader of our output, such as `head`, has all that it wants.
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(if logitmark::error::is_bad_input(&error) { 2 } else { 3 })
+        }
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    use std::io::{Error, ErrorKind};
+    let kind = error.downcast_ref::<Error>().map(Error::kind).or_else(|| {
+        error.downcast_ref::<serde_json::Error>().and_then(serde_json::Error::io_error_kind)
+    });
+    kind == Some(ErrorKind::BrokenPipe)
+}
