@@ -4,6 +4,9 @@
 //! [`engine`] returns each continuation's log-probability, evaluating every distinct token prefix
 //! once. Each result is appended as a *record*, and *reports* are pure functions of records.
 
+pub mod benchmark;
+pub mod dataset;
 pub mod engine;
+pub mod prompt;
 
 pub mod error;
