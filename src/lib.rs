@@ -10,3 +10,5 @@ pub mod engine;
 pub mod prompt;
 
 pub mod error;
+pub mod hub;
+pub mod model;

@@ -1,5 +1,7 @@
 //! Arguments, progress and exit codes: one file a command, and the only code that prints.
 
+mod transfer;
+
 use std::process::ExitCode;
 
 use anyhow::Result;

@@ -1,0 +1,99 @@
+//! One file, from the hub to the cache: once across processes, resumable and verified.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
+
+use super::http::{self, Remote};
+use super::layout::Folder;
+use super::{Event, Hub, Repo, step, storage};
+
+const BUFFER_BYTES: usize = 1 << 20;
+/// Connections that may break without bringing the file any further, before we give up.
+const MAX_STALLS: usize = 3;
+
+pub fn fetch(
+    hub: &Hub,
+    repo: &Repo,
+    folder: &Folder,
+    path: &str,
+    on_event: &dyn Fn(Event),
+) -> Result<PathBuf> {
+    let remote = http::describe(hub, &http::file_url(hub, repo, &repo.revision, path))?;
+    let commit = remote.commit.as_ref().unwrap_or(&repo.revision);
+    folder.save_commit(&repo.revision, commit)?;
+    let _lock = storage::lock(&folder.lock(&remote.hash), on_event)?;
+    let blob = folder.blob(&remote.hash);
+    if !blob.is_file() {
+        let partial = blob.with_extension("incomplete");
+        let url = http::file_url(hub, repo, commit, path);
+        step(on_event, format!("Downloading {}/{path}", repo.id), Some(remote.size), || {
+            complete(hub, &url, remote.size, &partial, on_event)?;
+            if hash_of(&partial, &remote)? != remote.hash {
+                fs::remove_file(&partial)?;
+                bail!("what arrived does not match its hash, and was discarded; try again");
+            }
+            Ok(fs::rename(&partial, &blob)?)
+        })?;
+    }
+    folder.link(commit, path, &remote.hash)
+}
+
+/// Appends to `partial` until it holds `size` bytes.
+fn complete(
+    hub: &Hub,
+    url: &str,
+    size: u64,
+    partial: &Path,
+    on_event: &dyn Fn(Event),
+) -> Result<()> {
+    let folder = storage::create_parent(partial)?;
+    let cannot_write = || format!("cannot write {}", partial.display());
+    let opened = File::options().write(true).create(true).truncate(false).open(partial);
+    let mut file = opened.with_context(cannot_write)?;
+    let mut done = file.metadata()?.len();
+    storage::check_space(folder, size.saturating_sub(done))?;
+    let mut buffer = vec![0; BUFFER_BYTES];
+    let (mut furthest, mut stalls) = (done, 0);
+    while done < size {
+        let (start, body) = http::open(hub, url, done)?;
+        let mut body = body.take(size - start);
+        done = file.seek(SeekFrom::Start(start))?;
+        let cause = loop {
+            on_event(Event::Advance { done });
+            match body.read(&mut buffer) {
+                Ok(0) => break anyhow!("the connection closed"),
+                Err(error) => break error.into(),
+                Ok(count) => {
+                    file.write_all(&buffer[..count]).with_context(cannot_write)?;
+                    done += count as u64;
+                }
+            }
+        };
+        stalls = if done > furthest { 0 } else { stalls + 1 };
+        furthest = furthest.max(done);
+        if stalls == MAX_STALLS {
+            let advice = "the same command carries on from there";
+            return Err(cause.context(format!("stopped at byte {furthest} of {size}; {advice}")));
+        }
+    }
+    file.sync_all().with_context(cannot_write)
+}
+
+fn hash_of(path: &Path, remote: &Remote) -> Result<String> {
+    fn digest(mut hasher: impl Digest, path: &Path) -> Result<String> {
+        let (mut file, mut buffer) = (File::open(path)?, vec![0; BUFFER_BYTES]);
+        while let count @ 1.. = file.read(&mut buffer)? {
+            hasher.update(&buffer[..count]);
+        }
+        Ok(hex::encode(hasher.finalize()))
+    }
+    match remote.hash.len() {
+        40 => digest(Sha1::new_with_prefix(format!("blob {}\0", remote.size)), path),
+        _ => digest(Sha256::new(), path),
+    }
+}

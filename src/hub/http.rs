@@ -1,0 +1,160 @@
+//! The hub's HTTP protocol.
+
+use std::fmt::{self, Display};
+use std::io::{BufReader, Read};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::de::DeserializeOwned;
+use ureq::http::{Method, Request, Response, StatusCode, Uri};
+use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{Agent, Body};
+
+use super::{Hub, Kind, Repo};
+use crate::error::{OrRefuse, refuse};
+
+const MAX_REDIRECTS: usize = 10;
+const MAX_JSON_BYTES: u64 = 64 << 20;
+/// Pauses before asking a busy server again.
+const BACK_OFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(2)];
+
+static AGENT: LazyLock<Agent> = LazyLock::new(|| {
+    Agent::config_builder()
+        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+        .user_agent(concat!("logitmark/", env!("CARGO_PKG_VERSION")))
+        .http_status_as_error(false)
+        // We follow redirects ourselves, to read their headers and to decide who sees the token.
+        .max_redirects(0)
+        .timeout_connect(Some(Duration::from_secs(15)))
+        .timeout_per_read(Some(Duration::from_secs(120)))
+        .build()
+        .new_agent()
+});
+
+/// Context on an error that says nothing about the repository, only about the network or server.
+#[derive(Debug)]
+pub struct Unreachable(String);
+
+impl Display for Unreachable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "no answer from {} (HF_ENDPOINT selects a mirror)", self.0)
+    }
+}
+
+/// What the hub says of a file before sending it.
+pub struct Remote {
+    pub commit: Option<String>,
+    /// In hexadecimal: SHA-256 for a large file, git's SHA-1 for a small one.
+    pub hash: String,
+    pub size: u64,
+}
+
+pub fn file_url(hub: &Hub, repo: &Repo, revision: &str, path: &str) -> String {
+    let prefix = if repo.kind == Kind::Dataset { "datasets/" } else { "" };
+    let path = path.split('/').map(escape).collect::<Vec<_>>().join("/");
+    format!("{}/{prefix}{}/resolve/{}/{path}", hub.endpoint, repo.id, escape(revision))
+}
+
+pub fn info_url(hub: &Hub, repo: &Repo) -> String {
+    let (kind, revision) = (repo.kind.plural(), escape(&repo.revision));
+    format!("{}/api/{kind}/{}/revision/{revision}", hub.endpoint, repo.id)
+}
+
+fn escape(segment: &str) -> String {
+    const RESERVED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    percent_encoding::utf8_percent_encode(segment, RESERVED).to_string()
+}
+
+pub fn describe(hub: &Hub, url: &str) -> Result<Remote> {
+    let mut commit = None;
+    // A large file's redirect holds all that we need, and its target's ETag is not a hash.
+    let response = follow(hub, Method::HEAD, url, 0, |response| {
+        commit = commit.take().or(header(response, "x-repo-commit").map(str::to_owned));
+        header(response, "x-linked-size").is_some()
+    })?;
+    let either = |linked, plain| header(&response, linked).or(header(&response, plain));
+    let hash = either("x-linked-etag", "etag")
+        .map(|tag| tag.trim_start_matches("W/").trim_matches('"').to_ascii_lowercase())
+        .filter(|tag| [40, 64].contains(&tag.len()) && hex::decode(tag).is_ok());
+    let size = either("x-linked-size", "content-length").and_then(|size| size.parse().ok());
+    let (hash, size) = hash.zip(size).with_context(|| {
+        format!("{} gave no hash and size for the file, as a Hugging Face hub would", hub.endpoint)
+    })?;
+    Ok(Remote { commit, hash, size })
+}
+
+/// A file's bytes from `offset` on, or from 0 if the server cannot skip; and which of the two.
+pub fn open(hub: &Hub, url: &str, offset: u64) -> Result<(u64, impl Read + use<>)> {
+    let response = follow(hub, Method::GET, url, offset, |_| false)?;
+    let start = if response.status() == StatusCode::PARTIAL_CONTENT { offset } else { 0 };
+    Ok((start, response.into_body().into_reader()))
+}
+
+pub fn json<T: DeserializeOwned>(hub: &Hub, url: &str) -> Result<T> {
+    let (_, body) = open(hub, url, 0)?;
+    serde_json::from_reader(BufReader::new(body.take(MAX_JSON_BYTES)))
+        .context(Unreachable(hub.endpoint.clone()))
+}
+
+fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+/// Follows redirects until there are no more, or `suffices` accepts one.
+fn follow(
+    hub: &Hub,
+    method: Method,
+    url: &str,
+    offset: u64,
+    mut suffices: impl FnMut(&Response<Body>) -> bool,
+) -> Result<Response<Body>> {
+    let mut url = url.to_owned();
+    for _ in 0..MAX_REDIRECTS {
+        let origin = origin(&url)?;
+        let response = send(hub, &method, &url, offset, &origin)?;
+        if suffices(&response) || response.status().is_success() {
+            return Ok(response);
+        }
+        let location = header(&response, "location").context("a redirect leads nowhere")?;
+        url = if location.starts_with('/') { origin + location } else { location.into() };
+    }
+    bail!("the server redirects more than {MAX_REDIRECTS} times")
+}
+
+/// Scheme, host and port.
+fn origin(url: &str) -> Result<String> {
+    let uri = url.parse::<Uri>().ok();
+    uri.and_then(|uri| Some(format!("{}://{}", uri.scheme()?, uri.authority()?)))
+        .or_refuse(|| format!("{url} is not a full web address: check HF_ENDPOINT"))
+}
+
+/// One exchange that ends in a success or a redirect.
+fn send(hub: &Hub, method: &Method, url: &str, offset: u64, host: &str) -> Result<Response<Body>> {
+    let mut pauses = BACK_OFF.iter();
+    loop {
+        let mut request = Request::builder().method(method).uri(url);
+        if let Some(token) = &hub.token
+            && host == origin(&hub.endpoint)?
+        {
+            request = request.header("authorization", format!("Bearer {token}"));
+        }
+        if offset > 0 {
+            request = request.header("range", format!("bytes={offset}-"));
+        }
+        let request = request.body(()).or_refuse(|| "HF_TOKEN is not a valid token".into())?;
+        let response = AGENT.run(request).context(Unreachable(host.into()))?;
+        let status = response.status();
+        match status.as_u16() {
+            200..=399 => return Ok(response),
+            401 | 403 => refuse!(
+                "{host} answers {status}. Check the name; for a gated or private repository, \
+                 get access on its page and set HF_TOKEN"
+            ),
+            404 => refuse!("{host} answers {status}: no such repository, revision or file"),
+            429 | 500.. if let Some(pause) = pauses.next() => std::thread::sleep(*pause),
+            _ => return Err(anyhow!("status {status}").context(Unreachable(host.into()))),
+        }
+    }
+}

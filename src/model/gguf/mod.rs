@@ -1,0 +1,91 @@
+//! The GGUF container, version 3.
+
+mod write;
+
+use indexmap::IndexMap;
+
+pub use write::Writer;
+
+const MAGIC: &[u8; 4] = b"GGUF";
+
+/// The value of a metadata key. llama.cpp insists on each key's exact type.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value {
+    U16(u16),
+    U32(u32),
+    I32(i32),
+    F32(f32),
+    Bool(bool),
+    Text(String),
+    /// Values of one type.
+    Array(Vec<Value>),
+}
+
+macro_rules! value_from {
+    ($($source:ty => $variant:ident),*) => {$(
+        impl From<$source> for Value {
+            fn from(value: $source) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
+}
+value_from!(u16 => U16, u32 => U32, i32 => I32, f32 => F32, bool => Bool, String => Text, &str => Text);
+
+impl<T: Into<Value>> From<Vec<T>> for Value {
+    fn from(values: Vec<T>) -> Self {
+        Self::Array(values.into_iter().map(Into::into).collect())
+    }
+}
+
+/// A file's keys, in order.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Metadata(pub IndexMap<String, Value>);
+
+impl Metadata {
+    pub fn set(&mut self, key: impl Into<String>, value: impl Into<Value>) {
+        self.0.insert(key.into(), value.into());
+    }
+
+    /// The keys that make a file a LoRA adapter. llama.cpp scales each update by `alpha / rank`.
+    pub fn of_adapter(architecture: &str, alpha: f32) -> Self {
+        let mut metadata = Self::default();
+        metadata.set("general.architecture", architecture);
+        metadata.set("general.type", "adapter");
+        metadata.set("adapter.type", "lora");
+        metadata.set("adapter.lora.alpha", alpha);
+        metadata
+    }
+}
+
+/// How a tensor's numbers are stored. The discriminants are ggml's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Precision {
+    F32 = 0,
+    F16 = 1,
+    Bf16 = 30,
+}
+
+impl Precision {
+    pub fn bytes(self) -> usize {
+        if self == Self::F32 { 4 } else { 2 }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TensorInfo {
+    pub name: String,
+    /// Outermost dimension first, as in PyTorch: `[outputs, inputs]` for a matrix.
+    pub shape: Vec<usize>,
+    pub precision: Precision,
+}
+
+impl TensorInfo {
+    pub fn elements(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        (self.elements() * self.precision.bytes()) as u64
+    }
+}

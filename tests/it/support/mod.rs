@@ -1,0 +1,5 @@
+//! What the tests share.
+
+pub mod hub;
+pub mod tiny;
+pub mod tiny_vocabulary;
