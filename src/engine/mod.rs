@@ -1,5 +1,19 @@
 //! Requests in, log-probabilities out.
+//!
+//! A window of requests is tokenized into a trie, the trie is cut into batches, and llama.cpp
+//! evaluates each distinct token prefix once.
 
 mod contract;
+#[cfg_attr(not(target_arch = "x86_64"), path = "kernels/absent.rs")]
+mod kernels;
+mod llama;
+mod logits;
+mod plan;
+mod scorer;
+mod sizing;
+mod tokenize;
+mod window;
 
 pub use contract::*;
+pub use llama::{Device, Fatal, build, devices, on_fatal, on_log};
+pub use scorer::Engine;

@@ -1,0 +1,11 @@
+//! Stands in for the back end on processors that it has no vector code for.
+
+pub fn available() -> bool {
+    false
+}
+
+pub fn register() {}
+
+pub fn enabled<T>(_: &std::sync::Arc<rayon::ThreadPool>, work: impl FnOnce() -> T) -> T {
+    work()
+}

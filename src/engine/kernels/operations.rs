@@ -1,0 +1,200 @@
+//! Which nodes of a ggml graph we take, and their tensors as the kernels' plain views.
+//!
+//! Nothing here looks at the number of tokens: declining by batch size would change the bits.
+
+use llama_cpp_sys_2 as sys;
+use sys::ggml_tensor as Tensor;
+
+use super::attention::{Attention, MOST_CELLS, RoundedCache};
+use super::avx2::LANES;
+use super::matrix::{Format, Matrix, Output};
+use super::product::{self, Product, Rounded, Route};
+
+/// A node or source in a graph that ggml keeps alive.
+#[derive(Clone, Copy)]
+pub struct Node<'g>(&'g Tensor);
+
+impl<'g> Node<'g> {
+    /// # Safety
+    /// The tensor and its sources are valid for `'g`. If the node is run, so is their memory.
+    pub unsafe fn new(tensor: *const Tensor) -> Self {
+        // SAFETY: promised by the caller.
+        Self(unsafe { &*tensor })
+    }
+
+    fn optional_source(self, index: usize) -> Option<Self> {
+        // SAFETY: sources are null or valid, as promised to `new`.
+        unsafe { self.0.src[index].as_ref() }.map(Self)
+    }
+
+    fn source(self, index: usize) -> Self {
+        self.optional_source(index).expect("ggml gives an operation its sources")
+    }
+
+    fn len(self, dimension: usize) -> usize {
+        self.0.ne[dimension] as usize
+    }
+
+    fn parameter(self, index: usize) -> f32 {
+        f32::from_bits(self.0.op_params[index] as u32)
+    }
+
+    fn has_readable_rows(self) -> bool {
+        Format::of(self.0.type_).is_some_and(|format| format.unit_bytes() == self.0.nb[0])
+    }
+
+    fn has_float_rows(self) -> bool {
+        self.0.type_ == sys::GGML_TYPE_F32 && self.has_readable_rows()
+    }
+
+    /// Weights, as opposed to something that the graph computes.
+    fn is_stored(self) -> bool {
+        // SAFETY: a view's source is null or valid, as promised to `new`.
+        unsafe { self.0.view_src.as_ref() }.unwrap_or(self.0).op == sys::GGML_OP_NONE
+    }
+
+    fn bytes(self) -> &'g [u8] {
+        // SAFETY: only nodes that are run get here, and ggml has allocated their sources.
+        unsafe { std::slice::from_raw_parts(self.0.data.cast(), sys::ggml_nbytes(self.0)) }
+    }
+
+    /// The matrices along the two outer dimensions.
+    fn matrices(self) -> Vec<Matrix<'g>> {
+        let format = Format::of(self.0.type_).expect("only readable tensors are taken");
+        let [_, row_bytes, inner, outer] = self.0.nb;
+        let (columns, rows) = (self.len(0), self.len(1));
+        let starts = (0..self.len(3)).flat_map(|i| (0..self.len(2)).map(move |j| i * outer + j * inner));
+        starts.map(|at| Matrix { bytes: &self.bytes()[at..], format, rows, columns, row_bytes }).collect()
+    }
+
+    fn float_rows(self) -> Vec<&'g [f32]> {
+        let rows = |matrix: Matrix<'g>| {
+            (0..matrix.rows).map(move |row| {
+                bytemuck::cast_slice(&matrix.bytes[row * matrix.row_bytes..][..4 * matrix.columns])
+            })
+        };
+        self.matrices().into_iter().flat_map(rows).collect()
+    }
+
+    fn is_view(self) -> bool {
+        use sys::{GGML_OP_NONE, GGML_OP_PERMUTE, GGML_OP_RESHAPE, GGML_OP_TRANSPOSE, GGML_OP_VIEW};
+        matches!(self.0.op, GGML_OP_NONE | GGML_OP_RESHAPE | GGML_OP_VIEW | GGML_OP_PERMUTE | GGML_OP_TRANSPOSE)
+    }
+
+    pub fn is_supported(self) -> bool {
+        match self.0.op {
+            sys::GGML_OP_MUL_MAT | sys::GGML_OP_MUL_MAT_ID => {
+                let weights = self.source(0);
+                weights.is_stored() && weights.has_readable_rows() && self.source(1).has_float_rows()
+            }
+            sys::GGML_OP_FLASH_ATTN_EXT => {
+                let [queries, keys, values] = [0, 1, 2].map(|index| self.source(index));
+                [queries, keys, values].iter().all(|node| node.has_readable_rows() && node.len(3) == 1)
+                    && keys.len(2) == values.len(2)
+                    && keys.len(1) % LANES == 0
+                    && keys.len(1) <= MOST_CELLS
+                    && self.optional_source(3).is_some_and(|mask| mask.len(0) == keys.len(1) && mask.len(2) == 1)
+            }
+            _ => self.is_view(),
+        }
+    }
+}
+
+/// Memory that is kept from one operation to the next.
+#[derive(Default)]
+pub struct Workspace {
+    inputs: Rounded,
+    cache: RoundedCache,
+}
+
+impl Workspace {
+    /// Runs supported nodes in order.
+    #[target_feature(enable = "avx2,fma,f16c")]
+    pub fn run(&mut self, nodes: &[Node]) {
+        // The gate and up products read the same rows, one after the other.
+        let mut rounded: *const Tensor = std::ptr::null();
+        for &node in nodes {
+            let wanted = node.0.flags & sys::GGML_TENSOR_FLAG_COMPUTE as i32 != 0;
+            if !wanted || node.is_view() || node.0.ne.contains(&0) {
+                continue;
+            }
+            // SAFETY: these operations give contiguous floats, in memory apart from their sources.
+            let output = unsafe {
+                std::slice::from_raw_parts_mut(node.0.data.cast(), sys::ggml_nelements(node.0) as usize)
+            };
+            if node.0.op == sys::GGML_OP_FLASH_ATTN_EXT {
+                attention(node).run(&mut self.cache, output);
+                continue;
+            }
+            if !std::ptr::eq(rounded, node.source(1).0) {
+                self.inputs.fill(&node.source(1).float_rows());
+                rounded = node.source(1).0;
+            }
+            let products = match node.0.op {
+                sys::GGML_OP_MUL_MAT => dense_products(node),
+                _ => expert_products(node),
+            };
+            // SAFETY: both kinds of product route to each output row once.
+            unsafe { product::multiply(&products, &self.inputs, &Output::new(output, node.len(0))) };
+        }
+    }
+}
+
+// SAFETY: a node is only read, and ggml leaves the graph alone while it runs.
+unsafe impl Sync for Node<'_> {}
+
+fn unrouted(weights: Node) -> Vec<Product> {
+    weights.matrices().into_iter().map(|weights| Product { weights, routes: Vec::new() }).collect()
+}
+
+/// ggml repeats the weights along the inputs' outer dimensions.
+fn dense_products(node: Node) -> Vec<Product> {
+    let (weights, inputs) = (node.source(0), node.source(1));
+    let mut products = unrouted(weights);
+    for matrix in 0..inputs.len(2) * inputs.len(3) {
+        let inner = matrix % inputs.len(2) / (inputs.len(2) / weights.len(2));
+        let outer = matrix / inputs.len(2) / (inputs.len(3) / weights.len(3));
+        let rows = matrix * inputs.len(1)..(matrix + 1) * inputs.len(1);
+        let routes = &mut products[outer * weights.len(2) + inner].routes;
+        routes.extend(rows.map(|row| Route { input: row, output: row }));
+    }
+    products
+}
+
+/// Each token names its experts, and has one input row for them all or one for each.
+fn expert_products(node: Node) -> Vec<Product> {
+    let (inputs, choices) = (node.source(1), node.source(2));
+    let mut products = unrouted(node.source(0));
+    for token in 0..choices.len(1) {
+        for slot in 0..choices.len(0) {
+            let at = token * choices.0.nb[1] + slot * choices.0.nb[0];
+            let expert: i32 = bytemuck::pod_read_unaligned(&choices.bytes()[at..at + 4]);
+            products[expert as usize].routes.push(Route {
+                input: token * inputs.len(1) + slot % inputs.len(1),
+                output: token * choices.len(0) + slot,
+            });
+        }
+    }
+    products
+}
+
+fn attention(node: Node) -> Attention {
+    let queries = node.source(0).matrices();
+    let (max_bias, cap) = (node.parameter(1), node.parameter(2));
+    // ALiBi's slopes fall geometrically. Heads past a power of two take those in between.
+    let regular = 1 << queries.len().ilog2();
+    let slope = |head: usize| {
+        let steps = if head < regular { head as f32 + 1.0 } else { (head - regular) as f32 + 0.5 };
+        (-max_bias * steps / regular as f32).exp2()
+    };
+    Attention {
+        slopes: (0..queries.len()).map(slope).collect(),
+        queries,
+        keys: node.source(1).matrices(),
+        values: node.source(2).matrices(),
+        mask: bytemuck::cast_slice(node.source(3).bytes()),
+        scale: node.parameter(0),
+        soft_cap: (cap != 0.0).then_some(cap),
+        sinks: node.optional_source(4).map(|sinks| bytemuck::cast_slice(sinks.bytes())),
+    }
+}

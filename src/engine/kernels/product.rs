@@ -1,0 +1,194 @@
+//! Matrix products: one kernel for every weight type, and for mixtures of experts.
+//!
+//! Inputs and weights are rounded to 16 bits in blocks, each with its own step, which confines an
+//! outlier to its block. Weights are rounded a strip at a time, so the model stays mapped.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+use rayon::prelude::*;
+
+use super::avx2::{self, LANES, LARGEST_FACTOR, Pairs, PanelRounding, ROWS, Rounding};
+use super::matrix::{Matrix, Output};
+
+/// Shorter blocks are more exact, and longer ones convert their sums to floats less often.
+const LONGEST_BLOCK: usize = 320;
+/// A strip of this many blocks and panels, about 256 KiB, stays in a core's second-level cache.
+const STRIP_BLOCKS: usize = 4;
+const STRIP_PANELS: usize = 8;
+
+/// Inputs, rounded once for every product that reads them.
+#[derive(Default)]
+pub struct Rounded {
+    columns: usize,
+    block_len: usize,
+    values: Vec<i16>,
+    roundings: Vec<Rounding>,
+}
+
+impl Rounded {
+    #[target_feature(enable = "avx2,fma,f16c")]
+    pub fn fill(&mut self, rows: &[&[f32]]) {
+        self.columns = rows[0].len();
+        // Where it can, a block coincides with one of a K-quantized type.
+        self.block_len = match self.columns % 256 {
+            0 => 256,
+            _ => self.columns.div_ceil(self.columns.div_ceil(LONGEST_BLOCK)).next_multiple_of(32),
+        };
+        let (width, blocks, block_len) = (self.width(), self.blocks(), self.block_len);
+        // Never shortened, as growing again would clear the memory each time.
+        self.values.resize(self.values.len().max(rows.len() * width), 0);
+        self.roundings.resize(self.roundings.len().max(rows.len() * blocks), Rounding::default());
+        (rows, self.values.par_chunks_mut(width), self.roundings.par_chunks_mut(blocks))
+            .into_par_iter()
+            .with_min_len(32)
+            .for_each(|(row, values, roundings)| {
+                let blocks = row.chunks(block_len).zip(values.chunks_mut(block_len));
+                for ((block, rounded), rounding) in blocks.zip(roundings) {
+                    *rounding = avx2::round(block, LARGEST_FACTOR, rounded);
+                }
+            });
+    }
+
+    fn width(&self) -> usize {
+        self.columns.next_multiple_of(LANES)
+    }
+
+    fn blocks(&self) -> usize {
+        self.columns.div_ceil(self.block_len)
+    }
+}
+
+/// Which input row makes which output row.
+#[derive(Clone, Copy)]
+pub struct Route {
+    pub input: usize,
+    pub output: usize,
+}
+
+/// One weight matrix and the rows that go through it.
+pub struct Product<'a> {
+    pub weights: Matrix<'a>,
+    pub routes: Vec<Route>,
+}
+
+/// Part of a weight matrix, rounded, as panels of 16 rows.
+#[derive(Default)]
+struct Strip {
+    pairs: Vec<Pairs>,
+    roundings: Vec<PanelRounding>,
+    decoded: Vec<f32>,
+    staged: Vec<i16>,
+}
+
+thread_local!(static STRIP: RefCell<Strip> = RefCell::default());
+
+impl Strip {
+    #[target_feature(enable = "avx2,fma,f16c")]
+    fn fill(&mut self, weights: &Matrix, rows: Range<usize>, columns: Range<usize>, block_len: usize) {
+        let (width, blocks) = (columns.len().next_multiple_of(LANES), columns.len().div_ceil(block_len));
+        let panels = rows.len().div_ceil(LANES);
+        self.pairs.resize(self.pairs.len().max(panels * width / 2), Pairs::zeroed());
+        self.roundings.resize(panels * blocks, PanelRounding::default());
+        self.staged.resize(LANES * width, 0);
+        let parts = self.pairs.chunks_mut(width / 2).zip(self.roundings.chunks_mut(blocks));
+        for (first, (pairs, roundings)) in rows.clone().step_by(LANES).zip(parts) {
+            // Lanes past the last row keep stale values, whose sums are never stored.
+            for (lane, staged) in self.staged.chunks_mut(width).enumerate().take(rows.end - first) {
+                let row = weights.read(first + lane, columns.clone(), &mut self.decoded);
+                let blocks = row.chunks(block_len).zip(staged.chunks_mut(block_len));
+                for ((block, rounded), rounding) in blocks.zip(roundings.iter_mut()) {
+                    rounding.set(lane, avx2::round(block, LARGEST_FACTOR, rounded));
+                }
+            }
+            avx2::interleave(&self.staged, pairs);
+        }
+    }
+}
+
+/// # Safety
+/// No two routes may have the same output row.
+#[target_feature(enable = "avx2,fma,f16c")]
+pub unsafe fn multiply(products: &[Product], inputs: &Rounded, output: &Output) {
+    let threads = rayon::current_num_threads();
+    let mut tasks = Vec::new();
+    for Product { weights, routes } in products.iter().filter(|product| !product.routes.is_empty()) {
+        // Strips of equal size, as many for each thread. Tokens are split as well only when
+        // there are too few strips, since each share of them rounds the weights again.
+        let panels = weights.rows.div_ceil(LANES);
+        let sharers = threads.div_ceil(products.len());
+        let strips = panels.div_ceil(STRIP_PANELS).next_multiple_of(sharers).min(panels.div_ceil(2));
+        let shares = (sharers / strips).clamp(1, routes.len().div_ceil(64));
+        for strip in 0..strips {
+            let edge = |strip: usize| (panels * strip / strips * LANES).min(weights.rows);
+            let share = routes.len().div_ceil(shares);
+            tasks.extend(routes.chunks(share).map(|routes| (weights, edge(strip)..edge(strip + 1), routes)));
+        }
+    }
+    tasks.into_par_iter().with_max_len(1).for_each(|(weights, rows, routes)| {
+        // SAFETY: tasks differ in their weight rows or their routes, so in the part they write.
+        STRIP.with_borrow_mut(|strip| unsafe { multiply_strip(weights, rows, routes, inputs, output, strip) });
+    });
+}
+
+/// # Safety
+/// No other thread may use columns `rows` of the routes' output rows.
+#[target_feature(enable = "avx2,fma,f16c")]
+unsafe fn multiply_strip(
+    weights: &Matrix,
+    rows: Range<usize>,
+    routes: &[Route],
+    inputs: &Rounded,
+    output: &Output,
+    strip: &mut Strip,
+) {
+    let (block_len, input_width, input_blocks) = (inputs.block_len, inputs.width(), inputs.blocks());
+    let strip_blocks = input_blocks.div_ceil(input_blocks.div_ceil(STRIP_BLOCKS));
+    for first_block in (0..input_blocks).step_by(strip_blocks) {
+        let start = first_block * block_len;
+        let columns = start..(start + strip_blocks * block_len).min(inputs.columns);
+        let (width, blocks) = (columns.len().next_multiple_of(LANES), columns.len().div_ceil(block_len));
+        strip.fill(weights, rows.clone(), columns, block_len);
+
+        for routes in routes.chunks(ROWS) {
+            // A short tile repeats its last row.
+            let tile: [usize; ROWS] = std::array::from_fn(|row| routes[row.min(routes.len() - 1)].input);
+            let values = tile.map(|row| &inputs.values[row * input_width + start..][..width]);
+            let roundings = tile.map(|row| &inputs.roundings[row * input_blocks + first_block..][..blocks]);
+            let mut tiles = [[[0.0; LANES]; ROWS]; STRIP_PANELS];
+            let panels = strip.pairs.chunks(width / 2).zip(strip.roundings.chunks(blocks));
+            for ((panel, panel_roundings), sums) in panels.zip(&mut tiles) {
+                for (block, pairs) in panel.chunks(block_len / 2).enumerate() {
+                    let mut block_values = values;
+                    let mut block_roundings = [Rounding::default(); ROWS];
+                    for row in 0..ROWS {
+                        block_values[row] = &values[row][block * block_len..];
+                        block_roundings[row] = roundings[row][block];
+                    }
+                    avx2::multiply_add(block_values, block_roundings, pairs, &panel_roundings[block], sums);
+                }
+            }
+            for (row, route) in routes.iter().enumerate() {
+                // SAFETY: the caller gives this part to this thread alone.
+                let part = unsafe { output.part(route.output, rows.clone()) };
+                let (whole, rest) = part.as_chunks_mut::<LANES>();
+                for (part, sums) in whole.iter_mut().zip(&tiles) {
+                    store(part, &sums[row], first_block > 0);
+                }
+                if !rest.is_empty() {
+                    store(rest, &tiles[whole.len()][row], first_block > 0);
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn store(output: &mut [f32], sums: &[f32; LANES], accumulate: bool) {
+    if accumulate {
+        output.iter_mut().zip(sums).for_each(|(output, sum)| *output += sum);
+    } else {
+        output.copy_from_slice(&sums[..output.len()]);
+    }
+}

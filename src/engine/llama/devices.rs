@@ -1,0 +1,146 @@
+//! The devices that this build sees, and which of them hold a model's layers.
+
+use anyhow::Result;
+use llama_cpp_sys_2 as sys;
+
+use super::Header;
+use super::runtime::{self, text};
+use crate::error::refuse;
+
+/// A processor that can run a model.
+#[derive(Debug, Clone)]
+pub struct Device {
+    /// Such as `CPU` or `CUDA0`.
+    pub name: String,
+    pub description: String,
+    pub free_bytes: u64,
+    pub total_bytes: u64,
+    kind: sys::ggml_backend_dev_type,
+    /// The place in ggml's registry, which only grows.
+    index: usize,
+}
+
+impl Device {
+    pub fn is_gpu(&self) -> bool {
+        self.kind != sys::GGML_BACKEND_DEVICE_TYPE_CPU
+    }
+
+    pub(super) fn handle(&self) -> sys::ggml_backend_dev_t {
+        // SAFETY: the index came from the registry.
+        unsafe { sys::ggml_backend_dev_get(self.index) }
+    }
+
+    /// `cuda` stands for `CUDA0`, `CUDA1` and so on. ggml calls Metal `MTL`.
+    fn answers_to(&self, wanted: &str) -> bool {
+        let wanted = wanted.to_lowercase().replace("metal", "mtl").replace(':', "");
+        let name = self.name.to_lowercase();
+        wanted == name
+            || wanted == name.trim_end_matches(|c: char| c.is_ascii_digit())
+            || wanted == "gpu" && self.is_gpu()
+    }
+}
+
+/// The CPU and every GPU that this build can use.
+pub fn devices() -> Vec<Device> {
+    runtime::init();
+    // SAFETY: the indices are in range, and ggml fills the properties with valid strings.
+    let all = unsafe {
+        (0..sys::ggml_backend_dev_count()).map(|index| {
+            let mut properties = std::mem::zeroed();
+            sys::ggml_backend_dev_get_props(sys::ggml_backend_dev_get(index), &mut properties);
+            Device {
+                name: text(properties.name),
+                description: text(properties.description).trim().to_owned(),
+                free_bytes: properties.memory_free as u64,
+                total_bytes: properties.memory_total as u64,
+                kind: properties.type_,
+                index,
+            }
+        })
+    };
+    all.filter(|device| device.kind != sys::GGML_BACKEND_DEVICE_TYPE_ACCEL).collect()
+}
+
+/// Where a model goes. With no GPUs, it is all on the CPU.
+#[derive(Debug, Clone, Default)]
+pub struct Placement {
+    pub gpus: Vec<Device>,
+    /// How many layers the GPUs take, if not all. The output head counts as one.
+    pub gpu_layers: Option<usize>,
+}
+
+impl Placement {
+    /// Takes the devices that `wanted` names, or else the GPUs if there are any.
+    pub fn choose(wanted: Option<&str>, available: Vec<Device>, header: &Header, context: usize) -> Result<Self> {
+        let mut gpus = available.clone();
+        if let Some(wanted) = wanted {
+            gpus.retain(|device| device.answers_to(wanted));
+            if gpus.is_empty() {
+                let names: Vec<_> = available.iter().map(|device| device.name.as_str()).collect();
+                refuse!(
+                    "there is no device `{wanted}`: this build sees {}. An NVIDIA GPU needs a build \
+                     with `--features cuda`, and Metal a Mac",
+                    names.join(", ")
+                );
+            }
+        }
+        gpus.retain(Device::is_gpu);
+        if gpus.iter().any(|gpu| gpu.kind == sys::GGML_BACKEND_DEVICE_TYPE_GPU) {
+            gpus.retain(|gpu| gpu.kind == sys::GGML_BACKEND_DEVICE_TYPE_GPU);
+        }
+
+        // The cache is sized later, for the prompts. Room is kept for long ones and a batch.
+        const CELLS: usize = 8192;
+        const WORKING_BYTES: u64 = 3 << 29;
+        let cache = header.cell_bytes.saturating_mul(context.min(CELLS) as u64 + 2048);
+        let needed = header.file_bytes.saturating_add(cache);
+        let room = |gpu: &Device| gpu.free_bytes.saturating_sub(WORKING_BYTES);
+        // Splitting a model that fits one GPU only adds transfers.
+        if let Some(one) = gpus.iter().find(|gpu| room(gpu) >= needed) {
+            return Ok(Self { gpus: vec![one.clone()], gpu_layers: None });
+        }
+        let share = gpus.iter().map(room).sum::<u64>() as f64 / needed as f64;
+        let gpu_layers = (share < 1.0).then_some((share * header.layers as f64) as usize);
+        Ok(Self { gpus, gpu_layers })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GIB: u64 = 1 << 30;
+
+    fn place(wanted: Option<&str>, gpus: &[(&str, u64)]) -> Result<(String, Option<usize>)> {
+        let device = |name: &str, free_bytes, kind| Device {
+            name: name.into(),
+            description: String::new(),
+            free_bytes,
+            total_bytes: free_bytes,
+            kind,
+            index: 0,
+        };
+        let mut all = vec![device("CPU", 0, sys::GGML_BACKEND_DEVICE_TYPE_CPU)];
+        all.extend(gpus.iter().map(|&(name, gib)| device(name, gib * GIB, sys::GGML_BACKEND_DEVICE_TYPE_GPU)));
+        let header = Header { layers: 40, file_bytes: 10 * GIB, cell_bytes: 0, experts_per_used: 1, short_rope_limit: None };
+        let placement = Placement::choose(wanted, all, &header, 4096)?;
+        let names: Vec<_> = placement.gpus.into_iter().map(|gpu| gpu.name).collect();
+        Ok((names.join(","), placement.gpu_layers))
+    }
+
+    #[test]
+    fn a_model_goes_on_as_few_gpus_as_hold_it() {
+        assert_eq!(place(None, &[("CUDA0", 8), ("CUDA1", 24)]).unwrap(), ("CUDA1".into(), None));
+        assert_eq!(place(None, &[("CUDA0", 8), ("CUDA1", 8)]).unwrap(), ("CUDA0,CUDA1".into(), None));
+        assert_eq!(place(Some("cuda:0"), &[("CUDA0", 8), ("CUDA1", 24)]).unwrap(), ("CUDA0".into(), Some(26)));
+        assert_eq!(place(Some("Metal"), &[("MTL0", 24)]).unwrap(), ("MTL0".into(), None));
+        assert_eq!(place(Some("cpu"), &[("CUDA0", 24)]).unwrap().0, "");
+    }
+
+    #[test]
+    fn a_missing_device_is_never_replaced_by_the_cpu() {
+        for wanted in ["cuda", "gpu", "metal", ""] {
+            assert!(place(Some(wanted), &[]).unwrap_err().to_string().contains("sees CPU"));
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! llama.cpp's types and calls. We use its C interface directly, as the safe wrapper hides the
+//! settings that we need: plain weight layouts, the number of logit rows and the thread pool.
+#![allow(unsafe_code)]
+
+mod context;
+mod devices;
+mod header;
+mod log;
+mod model;
+mod runtime;
+mod vocabulary;
+
+pub use context::Context;
+pub use devices::{Device, Placement, devices};
+pub use header::Header;
+pub use log::{Fatal, on_fatal, on_log};
+pub use model::Model;
+pub use runtime::build;
+pub use vocabulary::{Marker, Vocabulary};

@@ -1,0 +1,108 @@
+//! A model's tokens.
+
+use anyhow::Result;
+use llama_cpp_sys_2 as sys;
+
+use super::runtime::text;
+use crate::engine::plan::Token;
+
+#[derive(Clone, Copy)]
+pub struct Vocabulary<'m>(&'m sys::llama_vocab);
+
+// SAFETY: llama.cpp's tokenizer calls are thread-safe.
+unsafe impl Send for Vocabulary<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Vocabulary<'_> {}
+
+/// A token that stands for markup, not for its text.
+#[derive(Debug, Clone)]
+pub struct Marker {
+    pub token: Token,
+    pub text: String,
+    /// Whether it swallows the white space on that side.
+    pub strips_before: bool,
+    pub strips_after: bool,
+}
+
+impl<'m> Vocabulary<'m> {
+    pub(super) fn new(raw: &'m sys::llama_vocab) -> Self {
+        Self(raw)
+    }
+
+    pub fn size(self) -> usize {
+        // SAFETY: a live vocabulary.
+        unsafe { sys::llama_vocab_n_tokens(self.0) as usize }
+    }
+
+    fn known(self, token: Token) -> Option<Token> {
+        (0..self.size() as Token).contains(&token).then_some(token)
+    }
+
+    fn has(self, token: Token, attribute: sys::llama_token_attr) -> bool {
+        // SAFETY: the token is in range.
+        self.known(token).is_some_and(|token| unsafe { sys::llama_vocab_get_attr(self.0, token) } & attribute != 0)
+    }
+
+    pub fn text_of(self, token: Option<Token>) -> String {
+        // SAFETY: the token is in range, and its text is a valid string.
+        token.and_then(|token| self.known(token)).map_or_else(String::new, |token| unsafe { text(sys::llama_vocab_get_text(self.0, token)) })
+    }
+
+    pub fn bos(self) -> Option<Token> {
+        // SAFETY: a live vocabulary.
+        self.known(unsafe { sys::llama_vocab_bos(self.0) })
+    }
+
+    pub fn eos(self) -> Option<Token> {
+        // SAFETY: a live vocabulary.
+        self.known(unsafe { sys::llama_vocab_eos(self.0) })
+    }
+
+    /// The token that every prompt starts with, if the model wants one.
+    pub fn required_bos(self) -> Option<Token> {
+        // SAFETY: a live vocabulary.
+        self.bos().filter(|_| unsafe { sys::llama_vocab_get_add_bos(self.0) })
+    }
+
+    /// Whether tokens come from merging neighbours, so that text far away cannot change them.
+    pub fn merges_locally(self) -> bool {
+        // SAFETY: a live vocabulary.
+        matches!(unsafe { sys::llama_vocab_type(self.0) }, sys::LLAMA_VOCAB_TYPE_BPE | sys::LLAMA_VOCAB_TYPE_SPM)
+    }
+
+    pub fn is_control(self, token: Token) -> bool {
+        self.has(token, sys::LLAMA_TOKEN_ATTR_CONTROL)
+    }
+
+    /// Whether it is an added token, which the tokenizer matches wherever its text stands.
+    pub fn is_added(self, token: Token) -> bool {
+        self.has(token, sys::LLAMA_TOKEN_ATTR_USER_DEFINED)
+    }
+
+    pub fn markers(self) -> Vec<Marker> {
+        let tokens = (0..self.size() as Token).filter(|&token| self.is_control(token) || self.is_added(token));
+        let markers = tokens.map(|token| Marker {
+            token,
+            text: self.text_of(Some(token)),
+            strips_before: self.has(token, sys::LLAMA_TOKEN_ATTR_LSTRIP),
+            strips_after: self.has(token, sys::LLAMA_TOKEN_ATTR_RSTRIP),
+        });
+        markers.filter(|marker| !marker.text.is_empty()).collect()
+    }
+
+    /// Adds no BOS, and reads no control token.
+    pub fn tokenize(self, text: &str) -> Result<Vec<Token>> {
+        let len = i32::try_from(text.len())?;
+        let mut room = len.saturating_add(1);
+        loop {
+            let mut tokens = vec![0; room as usize];
+            // SAFETY: both lengths are those of their buffers.
+            let count = unsafe { sys::llama_tokenize(self.0, text.as_ptr().cast(), len, tokens.as_mut_ptr(), room, false, false) };
+            if count >= 0 {
+                tokens.truncate(count as usize);
+                return Ok(tokens);
+            }
+            room = -count;
+        }
+    }
+}

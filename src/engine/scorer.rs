@@ -1,0 +1,204 @@
+//! Loads a model and drives windows of requests through it.
+
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+
+use anyhow::{Context as _, Result, anyhow};
+use rayon::ThreadPool;
+use rayon::prelude::*;
+
+use super::llama::{self, Context, Header, Model, Placement};
+use super::logits::log_normalizer;
+use super::plan::{Batch, Schedule};
+use super::sizing::Sizing;
+use super::tokenize::{Markers, Tokenizer};
+use super::window::{Tally, Windows};
+use super::{ChatTemplate, Description, Kernels, Request, RequestIndex, Scored, Scorer, Settings, Usage, kernels};
+use crate::error::refuse;
+
+/// ggml's own limit.
+const MOST_THREADS: usize = 512;
+
+/// A model, ready to score requests.
+///
+/// ```no_run
+/// use logitmark::engine::{Engine, Request, Settings};
+///
+/// let mut engine = Engine::load("model.gguf".as_ref(), &Settings::default())?;
+/// let results = engine.score_all([Request::new("The capital of France is", [" Paris", " Rome"])])?;
+/// assert!(results[0].logprobs[0] > results[0].logprobs[1]);
+/// # anyhow::Ok(())
+/// ```
+pub struct Engine {
+    model: Model,
+    markers: Markers,
+    workers: Arc<ThreadPool>,
+    sizing: Sizing,
+    description: Description,
+}
+
+impl Engine {
+    /// Opens a GGUF file, or the first part of a split one.
+    pub fn load(path: &Path, settings: &Settings) -> Result<Self> {
+        if [settings.threads, settings.context, settings.batch_tokens].contains(&Some(0)) {
+            refuse!("the threads, the context and the tokens of a batch must each be at least 1");
+        }
+        let threads = settings.threads.unwrap_or_else(cores);
+        if threads > MOST_THREADS {
+            refuse!("{threads} threads were asked for, and the limit is {MOST_THREADS}");
+        }
+        let header = Header::read(path)?;
+        let wants_ours = settings.kernels == Some(Kernels::Logitmark);
+        let device = settings.device.as_deref().or(wants_ours.then_some("cpu"));
+        let placement = Placement::choose(device, llama::devices(), &header, settings.context.unwrap_or(usize::MAX))?;
+        let ours_can_run = placement.gpus.is_empty() && kernels::available();
+        if wants_ours && !ours_can_run {
+            refuse!("logitmark's kernels run only on a CPU with AVX2; leave out --kernels to use llama.cpp's");
+        }
+        let kernels = settings.kernels.unwrap_or(if ours_can_run { Kernels::Logitmark } else { Kernels::Llama });
+
+        let mut model = Model::load(path, &placement, kernels)?;
+        if let Some(adapter) = &settings.lora {
+            model.load_adapter(adapter)?;
+        }
+        let default_batch = match kernels {
+            // Rounding the weights is paid once a batch, and an expert sees few of its tokens.
+            Kernels::Logitmark => (1024 * header.experts_per_used).min(4096),
+            // llama.cpp's attention pays for the other requests in a batch, which a GPU can afford.
+            Kernels::Llama if placement.gpus.is_empty() => 512,
+            Kernels::Llama => 2048,
+        };
+        let sizing = Sizing {
+            batch_tokens: settings.batch_tokens.unwrap_or(default_batch).min(1 << 16),
+            vocabulary_size: model.vocabulary().size(),
+            has_recurrent_state: model.has_recurrent_state(),
+            short_rope_limit: header.short_rope_limit,
+        };
+        let gpus: Vec<_> = placement.gpus.iter().map(|gpu| gpu.description.as_str()).collect();
+        let mut build = llama::build().to_owned();
+        if let Some(layers) = placement.gpu_layers.filter(|_| !gpus.is_empty()) {
+            build += &format!("; {layers} of {} layers on the GPU", header.layers + 1);
+        }
+        let description = Description {
+            model: model.summary(),
+            parameters: model.parameters(),
+            context: settings.context.unwrap_or(model.trained_context()),
+            kernels,
+            device: if gpus.is_empty() { "CPU".into() } else { gpus.join(", ") },
+            threads,
+            build,
+        };
+        let workers = Arc::new(rayon::ThreadPoolBuilder::new().num_threads(threads).build()?);
+        Ok(Self { markers: Markers::of(model.vocabulary())?, model, workers, sizing, description })
+    }
+
+    /// Scores the requests, and returns their results in the same order.
+    pub fn score_all(&mut self, requests: impl IntoIterator<Item = Request, IntoIter: Send>) -> Result<Vec<Scored>> {
+        let mut results = Vec::new();
+        self.score(&mut requests.into_iter().map(Ok), &mut |batch| {
+            results.extend(batch);
+            Ok(())
+        })?;
+        results.sort_by_key(|scored| scored.index);
+        Ok(results)
+    }
+
+    /// Adds a batch's log-probabilities to their requests, and returns those that it completes.
+    fn evaluate(&self, context: &mut Context, batch: &Batch, tallies: &mut [Tally]) -> Result<Vec<Scored>> {
+        let logits = context.evaluate(batch)?;
+        let normalizers: Vec<f64> = self.workers.install(|| logits.par_iter().map(|row| log_normalizer(row)).collect());
+        let mut completed = Vec::new();
+        for ((row, logits), normalizer) in batch.rows.iter().zip(logits).zip(normalizers) {
+            for read in row.reads {
+                let Tally { scored, reads_left } = &mut tallies[read.request];
+                let logprob = f64::from(logits[read.target as usize]) - normalizer;
+                if !logprob.is_finite() {
+                    let cause = "the model's logits are not finite: its file may be damaged";
+                    return Err(anyhow!(crate::error::BadInput(cause.into()))).context(RequestIndex(scored.index));
+                }
+                scored.logprobs[read.continuation] += logprob;
+                *reads_left -= 1;
+                if *reads_left == 0 {
+                    completed.push(scored.clone());
+                }
+            }
+        }
+        Ok(completed)
+    }
+}
+
+impl Scorer for Engine {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn chat_template(&self) -> Option<ChatTemplate> {
+        let vocabulary = self.model.vocabulary();
+        Some(ChatTemplate {
+            source: self.model.chat_template()?,
+            bos_token: vocabulary.text_of(vocabulary.bos()),
+            eos_token: vocabulary.text_of(vocabulary.eos()),
+        })
+    }
+
+    fn overflow(&self, request: &Request) -> Result<Option<usize>> {
+        // A token holds at least a byte, but for a BOS and a space put before the text.
+        let bytes = request.prompt.len() + request.continuations.iter().map(String::len).max().unwrap_or(0);
+        if bytes + 2 <= self.description.context {
+            return Ok(None);
+        }
+        let needed = Tokenizer::new(self.model.vocabulary(), &self.markers).request(request)?.longest();
+        Ok((needed > self.description.context).then_some(needed))
+    }
+
+    fn score(
+        &mut self,
+        requests: &mut (dyn Iterator<Item = Result<Request>> + Send),
+        on_batch: &mut dyn FnMut(Vec<Scored>) -> Result<()>,
+    ) -> Result<Usage> {
+        let mut windows = Windows {
+            requests,
+            vocabulary: self.model.vocabulary(),
+            markers: &self.markers,
+            workers: &self.workers,
+            context: self.description.context,
+            short_limit: self.sizing.short_rope_limit,
+            taken: 0,
+        };
+        std::thread::scope(|scope| {
+            // The next window is read and tokenized while this one is evaluated.
+            let (sender, receiver) = mpsc::sync_channel(0);
+            scope.spawn(move || {
+                while let Some(window) = windows.take().transpose() {
+                    let failed = window.is_err();
+                    if sender.send(window).is_err() || failed {
+                        break;
+                    }
+                }
+            });
+
+            let mut usage = Usage::default();
+            for window in receiver {
+                let mut window = window?;
+                usage.requested_tokens += window.requested_tokens;
+                for trie in &window.tries {
+                    let limits = self.sizing.limits(trie.shape);
+                    let mut context = Context::new(&self.model, limits, self.description.kernels, &self.workers)?;
+                    for batch in Schedule::new(trie, limits) {
+                        usage.evaluated_tokens += batch.token_count;
+                        usage.logit_rows += batch.rows.len();
+                        on_batch(self.evaluate(&mut context, &batch, &mut window.tallies)?)?;
+                    }
+                }
+            }
+            Ok(usage)
+        })
+    }
+}
+
+/// The physical cores that this process may use: a second thread on a core only shares its
+/// vector units.
+fn cores() -> usize {
+    let allowed = std::thread::available_parallelism().map_or(1, usize::from);
+    sysinfo::System::physical_core_count().map_or(allowed, |physical| physical.clamp(1, allowed))
+}

@@ -1,0 +1,41 @@
+//! Chooses a context's sizes from the machine, the model and the work at hand. None of them
+//! limits what can be scored.
+
+use super::plan::{Limits, Shape};
+
+/// llama.cpp's own limit.
+const MOST_SEQUENCES: usize = 256;
+/// Each sequence of a recurrent model has a state of its own, of tens of megabytes.
+const MOST_STATES: usize = 32;
+const MOST_LOGIT_BYTES: usize = 128 << 20;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Sizing {
+    pub batch_tokens: usize,
+    pub vocabulary_size: usize,
+    pub has_recurrent_state: bool,
+    /// llama.cpp picks a LongRoPE model's rotation by whether its cache is larger than this.
+    pub short_rope_limit: Option<usize>,
+}
+
+impl Sizing {
+    pub fn limits(&self, shape: Shape) -> Limits {
+        let shared_tokens = !self.has_recurrent_state;
+        let longest = shape.longest;
+        // A second path's worth lets other branches run beside the walk when tokens are not shared.
+        let cells = if shared_tokens { longest } else { 2 * longest } + self.batch_tokens;
+        let mut cells = cells.min(if shared_tokens { shape.tokens } else { shape.tokens + longest }).next_multiple_of(256);
+        if let Some(limit) = self.short_rope_limit.filter(|&limit| longest <= limit) {
+            cells = cells.min(limit);
+        }
+        let batch_tokens = self.batch_tokens.min(shape.tokens).min(cells);
+
+        // Half as many again as an average batch has, as these cost memory even when unused.
+        let per_batch = |count: usize| (3 * count * batch_tokens).div_ceil(2 * shape.tokens).min(count);
+        let most_rows = (MOST_LOGIT_BYTES / (4 * self.vocabulary_size)).max(1);
+        let rows = per_batch(shape.rows).min(most_rows).min(batch_tokens);
+        let most_sequences = if shared_tokens { MOST_SEQUENCES } else { MOST_STATES };
+        let sequences = (per_batch(shape.leaves).min(rows) + shape.open_sequences()).min(most_sequences);
+        Limits { batch_tokens, rows, sequences, cells, shared_tokens }
+    }
+}

@@ -1,0 +1,188 @@
+//! Requests to tokens.
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use anyhow::Result;
+
+use super::Request;
+use super::llama::{Marker, Vocabulary};
+use super::plan::{Token, shared_len};
+use crate::error::refuse;
+
+/// A request as the tokens that all its continuations share, and what each adds to them.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Tokenized {
+    /// The prompt, less any last tokens that merge with a continuation. All continuations are
+    /// scored from this one point, which keeps them comparable.
+    pub prefix: Vec<Token>,
+    pub tails: Vec<Vec<Token>>,
+    pub prompt_tokens: usize,
+    pub added_tokens: usize,
+}
+
+impl Tokenized {
+    pub fn longest(&self) -> usize {
+        self.prefix.len() + self.tails.iter().map(Vec::len).max().unwrap_or(0)
+    }
+}
+
+/// The tokens that a chat template may write, and a way to find them in text.
+pub struct Markers {
+    list: Vec<Marker>,
+    finder: AhoCorasick,
+}
+
+impl Markers {
+    pub fn of(vocabulary: Vocabulary) -> Result<Self> {
+        let list = vocabulary.markers();
+        let texts = list.iter().map(|marker| &marker.text);
+        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(texts)?;
+        Ok(Self { list, finder })
+    }
+
+    /// Cuts a prompt at the markers in its markup, into texts that each end at one or at the end.
+    fn split<'r>(&self, request: &'r Request) -> Result<Vec<(&'r str, Option<Token>)>> {
+        let is_space = |c: char| c.is_ascii_whitespace();
+        let (mut parts, mut done, mut strip) = (Vec::new(), 0, false);
+        let mut push = |mut text: &'r str, marker: Option<&Marker>| {
+            if std::mem::replace(&mut strip, marker.is_some_and(|marker| marker.strips_after)) {
+                text = text.trim_start_matches(is_space);
+            }
+            if marker.is_some_and(|marker| marker.strips_before) {
+                text = text.trim_end_matches(is_space);
+            }
+            parts.push((text, marker.map(|marker| marker.token)));
+        };
+        for range in &request.markup {
+            let Some(markup) = request.prompt.get(range.clone()).filter(|_| range.start >= done) else {
+                refuse!("the markup at bytes {range:?} is out of order or outside the prompt");
+            };
+            for found in self.finder.find_iter(markup) {
+                push(&request.prompt[done..range.start + found.start()], Some(&self.list[found.pattern()]));
+                done = range.start + found.end();
+            }
+        }
+        push(&request.prompt[done..], None);
+        Ok(parts)
+    }
+}
+
+/// What neighbouring prompts start with, such as a subject's shots, is tokenized once.
+#[derive(Default)]
+struct Opening<'r> {
+    previous: &'r str,
+    len: usize,
+    tokens: Vec<Token>,
+}
+
+/// The end of a text, tokenized by itself, to which more text can be joined cheaply.
+struct Seam<'t> {
+    text: &'t str,
+    tokens: &'t [Token],
+    end: &'t str,
+    end_tokens: Vec<Token>,
+}
+
+pub struct Tokenizer<'r> {
+    vocabulary: Vocabulary<'r>,
+    markers: &'r Markers,
+    /// One for each text between markers.
+    openings: Vec<Opening<'r>>,
+}
+
+impl<'r> Tokenizer<'r> {
+    pub fn new(vocabulary: Vocabulary<'r>, markers: &'r Markers) -> Self {
+        Self { vocabulary, markers, openings: Vec::new() }
+    }
+
+    pub fn request(&mut self, request: &'r Request) -> Result<Tokenized> {
+        if request.continuations.is_empty() || request.continuations.iter().any(String::is_empty) {
+            refuse!("a request needs at least one continuation, and none may be empty");
+        }
+        let (mut prefix, mut added_tokens) = (Vec::new(), 0);
+        let (mut last_text, mut last_tokens) = ("", Vec::new());
+        for (index, (text, marker)) in self.markers.split(request)?.into_iter().enumerate() {
+            let tokens = self.text(index, text)?;
+            self.check_is_text(&tokens)?;
+            added_tokens += tokens.iter().filter(|&&token| self.vocabulary.is_added(token)).count();
+            match marker {
+                Some(marker) => prefix.extend(tokens.into_iter().chain([marker])),
+                None => (last_text, last_tokens) = (text, tokens),
+            }
+        }
+        if let Some(bos) = self.vocabulary.required_bos().filter(|bos| prefix.first() != Some(bos)) {
+            prefix.insert(0, bos);
+        }
+        let prompt_tokens = prefix.len() + last_tokens.len();
+
+        let seam = self.seam(last_text, &last_tokens)?;
+        let joined = request.continuations.iter().map(|continuation| self.join(&seam, continuation));
+        let joined = joined.collect::<Result<Vec<_>>>()?;
+        let shared = joined.iter().map(|(kept, _)| *kept).min().unwrap_or(0);
+        prefix.extend(&last_tokens[..shared]);
+        if prefix.is_empty() {
+            refuse!("no token comes before the continuations, and the model starts texts with no BOS");
+        }
+        let mut tails = Vec::new();
+        for ((kept, new), continuation) in joined.iter().zip(&request.continuations) {
+            if new.is_empty() {
+                refuse!("the model's vocabulary has no token for the continuation {continuation:?}");
+            }
+            self.check_is_text(new)?;
+            tails.push([&last_tokens[shared..*kept], new].concat());
+        }
+        Ok(Tokenized { prefix, tails, prompt_tokens, added_tokens })
+    }
+
+    /// Merges could spell out a control token, in a vocabulary that holds its halves.
+    fn check_is_text(&self, tokens: &[Token]) -> Result<()> {
+        if let Some(&token) = tokens.iter().find(|&&token| self.vocabulary.is_control(token)) {
+            let text = self.vocabulary.text_of(Some(token));
+            refuse!("the model's tokenizer cannot keep {text:?} as text: it is a control token");
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, index: usize, text: &'r str) -> Result<Vec<Token>> {
+        const WORTH_KEEPING: usize = 256;
+        if self.openings.len() <= index {
+            self.openings.push(Opening::default());
+        }
+        let opening = &mut self.openings[index];
+        let shared = text.floor_char_boundary(shared_len(opening.previous.as_bytes(), text.as_bytes()));
+        opening.previous = text;
+        if shared < opening.len || shared > opening.len + WORTH_KEEPING {
+            (opening.len, opening.tokens) = (shared, self.vocabulary.tokenize(&text[..shared])?);
+        }
+        let opening = &self.openings[index];
+        let (known, rest) = text.split_at(opening.len);
+        let (kept, new) = self.join(&self.seam(known, &opening.tokens)?, rest)?;
+        Ok([&opening.tokens[..kept], &new].concat())
+    }
+
+    fn seam<'t>(&self, text: &'t str, tokens: &'t [Token]) -> Result<Seam<'t>> {
+        const END_BYTES: usize = 64;
+        let end = &text[text.floor_char_boundary(text.len().saturating_sub(END_BYTES))..];
+        Ok(Seam { text, tokens, end, end_tokens: self.vocabulary.tokenize(end)? })
+    }
+
+    /// The tokens of the seam's text followed by `more`: how many of the text's own are kept, and
+    /// those that follow.
+    ///
+    /// A sequence of merged tokens is right if each neighbouring pair is. So where the whole text
+    /// and its end with `more` agree on a few tokens, the two can be spliced there. Where they do
+    /// not, everything is tokenized again.
+    fn join(&self, seam: &Seam, more: &str) -> Result<(usize, Vec<Token>)> {
+        const OVERLAP: usize = 4;
+        if self.vocabulary.merges_locally() && seam.end.len() < seam.text.len() {
+            let mut joined = self.vocabulary.tokenize(&[seam.end, more].concat())?;
+            let unchanged = shared_len(&seam.end_tokens, &joined);
+            if unchanged > OVERLAP && seam.tokens.ends_with(&seam.end_tokens[unchanged - OVERLAP..]) {
+                let changed = seam.end_tokens.len() - unchanged;
+                return Ok((seam.tokens.len() - changed, joined.split_off(unchanged)));
+            }
+        }
+        let mut whole = self.vocabulary.tokenize(&[seam.text, more].concat())?;
+        let kept = shared_len(seam.tokens, &whole);
+        Ok((kept, whole.split_off(kept)))
+    }
+}

@@ -1,0 +1,87 @@
+//! Takes a bounded share of the requests at a time, and turns it into tries.
+
+use anyhow::{Context, Result};
+use rayon::ThreadPool;
+use rayon::prelude::*;
+
+use super::llama::Vocabulary;
+use super::plan::{Trie, TrieBuilder};
+use super::tokenize::{Markers, Tokenized, Tokenizer};
+use super::{Request, RequestIndex, Scored};
+use crate::error::refuse;
+
+/// Large enough that evaluating a prefix once more in the next window hardly shows.
+const WINDOW_CONTINUATIONS: usize = 16_384;
+const WINDOW_BYTES: usize = 16 << 20;
+pub const MOST_CONTINUATIONS: usize = 4_096;
+
+/// A request's result so far.
+pub struct Tally {
+    pub scored: Scored,
+    pub reads_left: usize,
+}
+
+pub struct Window {
+    pub tallies: Vec<Tally>,
+    /// Their reads name requests by their place in `tallies`.
+    pub tries: Vec<Trie>,
+    pub requested_tokens: usize,
+}
+
+pub struct Windows<'e> {
+    pub requests: &'e mut (dyn Iterator<Item = Result<Request>> + Send),
+    pub vocabulary: Vocabulary<'e>,
+    pub markers: &'e Markers,
+    pub workers: &'e ThreadPool,
+    pub context: usize,
+    /// Requests longer than this get a trie of their own.
+    pub short_limit: Option<usize>,
+    pub taken: usize,
+}
+
+impl Windows<'_> {
+    pub fn take(&mut self) -> Result<Option<Window>> {
+        let (mut requests, mut continuations, mut bytes) = (Vec::new(), 0, 0);
+        while continuations < WINDOW_CONTINUATIONS && bytes < WINDOW_BYTES {
+            let Some(request) = self.requests.next().transpose()? else { break };
+            continuations += request.continuations.len().max(1);
+            bytes += request.prompt.len() + request.continuations.iter().map(String::len).sum::<usize>();
+            requests.push(request);
+        }
+        if requests.is_empty() {
+            return Ok(None);
+        }
+
+        let (vocabulary, markers) = (self.vocabulary, self.markers);
+        let tokenized: Vec<_> = self.workers.install(|| {
+            let requests = requests.par_iter().with_min_len(32).with_max_len(128);
+            requests.map_init(|| Tokenizer::new(vocabulary, markers), Tokenizer::request).collect()
+        });
+        let (mut tallies, mut requested_tokens) = (Vec::new(), 0);
+        let mut builders: [TrieBuilder; 2] = Default::default();
+        for tokenized in tokenized {
+            let index = self.taken + tallies.len();
+            let tokenized = tokenized.and_then(|tokenized| self.admit(tokenized)).context(RequestIndex(index))?;
+            let is_long = self.short_limit.is_some_and(|limit| tokenized.longest() - 1 > limit);
+            let Tokenized { prefix, tails, prompt_tokens, added_tokens } = tokenized;
+            builders[usize::from(is_long)].add(tallies.len(), &prefix, &tails);
+            let reads_left = tails.iter().map(Vec::len).sum();
+            requested_tokens += prefix.len() + reads_left - tails.len();
+            let scored = Scored { index, logprobs: vec![0.0; tails.len()], prompt_tokens, added_tokens };
+            tallies.push(Tally { scored, reads_left });
+        }
+        self.taken += tallies.len();
+        let tries = builders.into_iter().map(TrieBuilder::finish).filter(|trie| trie.shape.tokens > 0);
+        Ok(Some(Window { tallies, tries: tries.collect(), requested_tokens }))
+    }
+
+    fn admit(&self, tokenized: Tokenized) -> Result<Tokenized> {
+        if tokenized.tails.len() > MOST_CONTINUATIONS {
+            refuse!("it has {} continuations, and the limit is {MOST_CONTINUATIONS}", tokenized.tails.len());
+        }
+        if tokenized.longest() > self.context {
+            refuse!("it needs {} tokens, and the context holds {}", tokenized.longest(), self.context);
+        }
+        Ok(tokenized)
+    }
+}
