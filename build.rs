@@ -7,7 +7,8 @@ use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn Error>> {
     // llama-cpp-sys-2 names its build folder but not its sources; CMake remembers those.
-    let cache = fs::read_to_string(Path::new(&env::var("DEP_LLAMA_ROOT")?).join("build/CMakeCache.txt"))?;
+    let cache =
+        fs::read_to_string(Path::new(&env::var("DEP_LLAMA_ROOT")?).join("build/CMakeCache.txt"))?;
     let sources = cache
         .lines()
         .find_map(|line| line.strip_prefix("CMAKE_HOME_DIRECTORY:INTERNAL="))

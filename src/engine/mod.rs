@@ -17,3 +17,4 @@ mod window;
 pub use contract::*;
 pub use llama::{Device, Fatal, build, devices, on_fatal, on_log};
 pub use scorer::Engine;
+pub use tokenize::Tokenized;

@@ -3,18 +3,20 @@
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
-use super::llama::{self, Context, Header, Model, Placement};
+use super::llama::{self, Context, Device, Header, Model, Placement};
 use super::logits::log_normalizer;
 use super::plan::{Batch, Schedule};
 use super::sizing::Sizing;
-use super::tokenize::{Markers, Tokenizer};
+use super::tokenize::{Markers, Tokenized, Tokenizer};
 use super::window::{Tally, Windows};
-use super::{ChatTemplate, Description, Kernels, Request, RequestIndex, Scored, Scorer, Settings, Usage, kernels};
-use crate::error::refuse;
+use super::{
+    ChatTemplate, Description, Kernels, Request, RequestIndex, Scored, Scorer, Settings, Usage,
+};
+use crate::error::{BadInput, refuse};
 
 /// ggml's own limit.
 const MOST_THREADS: usize = 512;
@@ -38,25 +40,17 @@ pub struct Engine {
 }
 
 impl Engine {
+    /// Refuses settings that no model could run with, before one is fetched.
+    pub fn check(settings: &Settings) -> Result<()> {
+        choose_devices(settings).map(drop)
+    }
+
     /// Opens a GGUF file, or the first part of a split one.
     pub fn load(path: &Path, settings: &Settings) -> Result<Self> {
-        if [settings.threads, settings.context, settings.batch_tokens].contains(&Some(0)) {
-            refuse!("the threads, the context and the tokens of a batch must each be at least 1");
-        }
+        let (gpus, kernels) = choose_devices(settings)?;
         let threads = settings.threads.unwrap_or_else(cores);
-        if threads > MOST_THREADS {
-            refuse!("{threads} threads were asked for, and the limit is {MOST_THREADS}");
-        }
         let header = Header::read(path)?;
-        let wants_ours = settings.kernels == Some(Kernels::Logitmark);
-        let device = settings.device.as_deref().or(wants_ours.then_some("cpu"));
-        let placement = Placement::choose(device, llama::devices(), &header, settings.context.unwrap_or(usize::MAX))?;
-        let ours_can_run = placement.gpus.is_empty() && kernels::available();
-        if wants_ours && !ours_can_run {
-            refuse!("logitmark's kernels run only on a CPU with AVX2; leave out --kernels to use llama.cpp's");
-        }
-        let kernels = settings.kernels.unwrap_or(if ours_can_run { Kernels::Logitmark } else { Kernels::Llama });
-
+        let placement = Placement::fit(gpus, &header, settings.context.unwrap_or(usize::MAX));
         let mut model = Model::load(path, &placement, kernels)?;
         if let Some(adapter) = &settings.lora {
             model.load_adapter(adapter)?;
@@ -93,7 +87,10 @@ impl Engine {
     }
 
     /// Scores the requests, and returns their results in the same order.
-    pub fn score_all(&mut self, requests: impl IntoIterator<Item = Request, IntoIter: Send>) -> Result<Vec<Scored>> {
+    pub fn score_all(
+        &mut self,
+        requests: impl IntoIterator<Item = Request, IntoIter: Send>,
+    ) -> Result<Vec<Scored>> {
         let mut results = Vec::new();
         self.score(&mut requests.into_iter().map(Ok), &mut |batch| {
             results.extend(batch);
@@ -103,10 +100,22 @@ impl Engine {
         Ok(results)
     }
 
+    /// The tokens that would be scored for each request.
+    pub fn tokenize(&self, requests: &[Request]) -> Result<Vec<Tokenized>> {
+        let mut tokenizer = Tokenizer::new(self.model.vocabulary(), &self.markers);
+        requests.iter().map(|request| tokenizer.request(request)).collect()
+    }
+
     /// Adds a batch's log-probabilities to their requests, and returns those that it completes.
-    fn evaluate(&self, context: &mut Context, batch: &Batch, tallies: &mut [Tally]) -> Result<Vec<Scored>> {
+    fn evaluate(
+        &self,
+        context: &mut Context,
+        batch: &Batch,
+        tallies: &mut [Tally],
+    ) -> Result<Vec<Scored>> {
         let logits = context.evaluate(batch)?;
-        let normalizers: Vec<f64> = self.workers.install(|| logits.par_iter().map(|row| log_normalizer(row)).collect());
+        let normalizers: Vec<f64> =
+            self.workers.install(|| logits.par_iter().map(|row| log_normalizer(row)).collect());
         let mut completed = Vec::new();
         for ((row, logits), normalizer) in batch.rows.iter().zip(logits).zip(normalizers) {
             for read in row.reads {
@@ -114,7 +123,7 @@ impl Engine {
                 let logprob = f64::from(logits[read.target as usize]) - normalizer;
                 if !logprob.is_finite() {
                     let cause = "the model's logits are not finite: its file may be damaged";
-                    return Err(anyhow!(crate::error::BadInput(cause.into()))).context(RequestIndex(scored.index));
+                    return Err(BadInput(cause.into())).context(RequestIndex(scored.index));
                 }
                 scored.logprobs[read.continuation] += logprob;
                 *reads_left -= 1;
@@ -143,11 +152,13 @@ impl Scorer for Engine {
 
     fn overflow(&self, request: &Request) -> Result<Option<usize>> {
         // A token holds at least a byte, but for a BOS and a space put before the text.
-        let bytes = request.prompt.len() + request.continuations.iter().map(String::len).max().unwrap_or(0);
+        let bytes =
+            request.prompt.len() + request.continuations.iter().map(String::len).max().unwrap_or(0);
         if bytes + 2 <= self.description.context {
             return Ok(None);
         }
-        let needed = Tokenizer::new(self.model.vocabulary(), &self.markers).request(request)?.longest();
+        let needed =
+            Tokenizer::new(self.model.vocabulary(), &self.markers).request(request)?.longest();
         Ok((needed > self.description.context).then_some(needed))
     }
 
@@ -183,7 +194,8 @@ impl Scorer for Engine {
                 usage.requested_tokens += window.requested_tokens;
                 for trie in &window.tries {
                     let limits = self.sizing.limits(trie.shape);
-                    let mut context = Context::new(&self.model, limits, self.description.kernels, &self.workers)?;
+                    let mut context =
+                        Context::new(&self.model, limits, self.description.kernels, &self.workers)?;
                     for batch in Schedule::new(trie, limits) {
                         usage.evaluated_tokens += batch.token_count;
                         usage.logit_rows += batch.rows.len();
@@ -194,6 +206,27 @@ impl Scorer for Engine {
             Ok(usage)
         })
     }
+}
+
+/// The GPUs to use, if any, and whose kernels.
+fn choose_devices(settings: &Settings) -> Result<(Vec<Device>, Kernels)> {
+    if [settings.threads, settings.context, settings.batch_tokens].contains(&Some(0)) {
+        refuse!("the threads, the context and the tokens of a batch must each be at least 1");
+    }
+    if settings.threads > Some(MOST_THREADS) {
+        refuse!("at most {MOST_THREADS} threads can be used");
+    }
+    let wants_ours = settings.kernels == Some(Kernels::Logitmark);
+    let wanted = settings.device.as_deref().or(wants_ours.then_some("cpu"));
+    let mut devices = llama::select(wanted, llama::devices())?;
+    let best = devices[0].kernels();
+    if wants_ours && best != Kernels::Logitmark {
+        refuse!(
+            "logitmark's kernels run only on a CPU with AVX2; leave out --kernels to use llama.cpp's"
+        );
+    }
+    devices.retain(Device::is_gpu);
+    Ok((devices, settings.kernels.unwrap_or(best)))
 }
 
 /// The physical cores that this process may use: a second thread on a core only shares its

@@ -24,18 +24,22 @@ impl Sizing {
         let longest = shape.longest;
         // A second path's worth lets other branches run beside the walk when tokens are not shared.
         let cells = if shared_tokens { longest } else { 2 * longest } + self.batch_tokens;
-        let mut cells = cells.min(if shared_tokens { shape.tokens } else { shape.tokens + longest }).next_multiple_of(256);
+        let mut cells = cells
+            .min(if shared_tokens { shape.tokens } else { shape.tokens + longest })
+            .next_multiple_of(256);
         if let Some(limit) = self.short_rope_limit.filter(|&limit| longest <= limit) {
             cells = cells.min(limit);
         }
         let batch_tokens = self.batch_tokens.min(shape.tokens).min(cells);
 
         // Half as many again as an average batch has, as these cost memory even when unused.
-        let per_batch = |count: usize| (3 * count * batch_tokens).div_ceil(2 * shape.tokens).min(count);
+        let per_batch =
+            |count: usize| (3 * count * batch_tokens).div_ceil(2 * shape.tokens).min(count);
         let most_rows = (MOST_LOGIT_BYTES / (4 * self.vocabulary_size)).max(1);
         let rows = per_batch(shape.rows).min(most_rows).min(batch_tokens);
         let most_sequences = if shared_tokens { MOST_SEQUENCES } else { MOST_STATES };
-        let sequences = (per_batch(shape.leaves).min(rows) + shape.open_sequences()).min(most_sequences);
+        let sequences =
+            (per_batch(shape.leaves).min(rows) + shape.open_sequences()).min(most_sequences);
         Limits { batch_tokens, rows, sequences, cells, shared_tokens }
     }
 }

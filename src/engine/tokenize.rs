@@ -53,11 +53,15 @@ impl Markers {
             parts.push((text, marker.map(|marker| marker.token)));
         };
         for range in &request.markup {
-            let Some(markup) = request.prompt.get(range.clone()).filter(|_| range.start >= done) else {
+            let Some(markup) = request.prompt.get(range.clone()).filter(|_| range.start >= done)
+            else {
                 refuse!("the markup at bytes {range:?} is out of order or outside the prompt");
             };
             for found in self.finder.find_iter(markup) {
-                push(&request.prompt[done..range.start + found.start()], Some(&self.list[found.pattern()]));
+                push(
+                    &request.prompt[done..range.start + found.start()],
+                    Some(&self.list[found.pattern()]),
+                );
                 done = range.start + found.end();
             }
         }
@@ -109,23 +113,29 @@ impl<'r> Tokenizer<'r> {
                 None => (last_text, last_tokens) = (text, tokens),
             }
         }
-        if let Some(bos) = self.vocabulary.required_bos().filter(|bos| prefix.first() != Some(bos)) {
+        if let Some(bos) = self.vocabulary.required_bos().filter(|bos| prefix.first() != Some(bos))
+        {
             prefix.insert(0, bos);
         }
         let prompt_tokens = prefix.len() + last_tokens.len();
 
         let seam = self.seam(last_text, &last_tokens)?;
-        let joined = request.continuations.iter().map(|continuation| self.join(&seam, continuation));
+        let joined =
+            request.continuations.iter().map(|continuation| self.join(&seam, continuation));
         let joined = joined.collect::<Result<Vec<_>>>()?;
         let shared = joined.iter().map(|(kept, _)| *kept).min().unwrap_or(0);
         prefix.extend(&last_tokens[..shared]);
         if prefix.is_empty() {
-            refuse!("no token comes before the continuations, and the model starts texts with no BOS");
+            refuse!(
+                "no token comes before the continuations, and the model starts texts with no BOS"
+            );
         }
         let mut tails = Vec::new();
         for ((kept, new), continuation) in joined.iter().zip(&request.continuations) {
             if new.is_empty() {
-                refuse!("the model's vocabulary has no token for the continuation {continuation:?}");
+                refuse!(
+                    "the model's vocabulary has no token for the continuation {continuation:?}"
+                );
             }
             self.check_is_text(new)?;
             tails.push([&last_tokens[shared..*kept], new].concat());
@@ -148,7 +158,8 @@ impl<'r> Tokenizer<'r> {
             self.openings.push(Opening::default());
         }
         let opening = &mut self.openings[index];
-        let shared = text.floor_char_boundary(shared_len(opening.previous.as_bytes(), text.as_bytes()));
+        let shared =
+            text.floor_char_boundary(shared_len(opening.previous.as_bytes(), text.as_bytes()));
         opening.previous = text;
         if shared < opening.len || shared > opening.len + WORTH_KEEPING {
             (opening.len, opening.tokens) = (shared, self.vocabulary.tokenize(&text[..shared])?);
@@ -176,7 +187,8 @@ impl<'r> Tokenizer<'r> {
         if self.vocabulary.merges_locally() && seam.end.len() < seam.text.len() {
             let mut joined = self.vocabulary.tokenize(&[seam.end, more].concat())?;
             let unchanged = shared_len(&seam.end_tokens, &joined);
-            if unchanged > OVERLAP && seam.tokens.ends_with(&seam.end_tokens[unchanged - OVERLAP..]) {
+            if unchanged > OVERLAP && seam.tokens.ends_with(&seam.end_tokens[unchanged - OVERLAP..])
+            {
                 let changed = seam.end_tokens.len() - unchanged;
                 return Ok((seam.tokens.len() - changed, joined.split_off(unchanged)));
             }

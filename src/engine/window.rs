@@ -45,7 +45,8 @@ impl Windows<'_> {
         while continuations < WINDOW_CONTINUATIONS && bytes < WINDOW_BYTES {
             let Some(request) = self.requests.next().transpose()? else { break };
             continuations += request.continuations.len().max(1);
-            bytes += request.prompt.len() + request.continuations.iter().map(String::len).sum::<usize>();
+            bytes +=
+                request.prompt.len() + request.continuations.iter().map(String::len).sum::<usize>();
             requests.push(request);
         }
         if requests.is_empty() {
@@ -61,26 +62,37 @@ impl Windows<'_> {
         let mut builders: [TrieBuilder; 2] = Default::default();
         for tokenized in tokenized {
             let index = self.taken + tallies.len();
-            let tokenized = tokenized.and_then(|tokenized| self.admit(tokenized)).context(RequestIndex(index))?;
+            let tokenized = tokenized
+                .and_then(|tokenized| self.admit(tokenized))
+                .context(RequestIndex(index))?;
             let is_long = self.short_limit.is_some_and(|limit| tokenized.longest() - 1 > limit);
             let Tokenized { prefix, tails, prompt_tokens, added_tokens } = tokenized;
             builders[usize::from(is_long)].add(tallies.len(), &prefix, &tails);
             let reads_left = tails.iter().map(Vec::len).sum();
             requested_tokens += prefix.len() + reads_left - tails.len();
-            let scored = Scored { index, logprobs: vec![0.0; tails.len()], prompt_tokens, added_tokens };
+            let scored =
+                Scored { index, logprobs: vec![0.0; tails.len()], prompt_tokens, added_tokens };
             tallies.push(Tally { scored, reads_left });
         }
         self.taken += tallies.len();
-        let tries = builders.into_iter().map(TrieBuilder::finish).filter(|trie| trie.shape.tokens > 0);
+        let tries =
+            builders.into_iter().map(TrieBuilder::finish).filter(|trie| trie.shape.tokens > 0);
         Ok(Some(Window { tallies, tries: tries.collect(), requested_tokens }))
     }
 
     fn admit(&self, tokenized: Tokenized) -> Result<Tokenized> {
         if tokenized.tails.len() > MOST_CONTINUATIONS {
-            refuse!("it has {} continuations, and the limit is {MOST_CONTINUATIONS}", tokenized.tails.len());
+            refuse!(
+                "it has {} continuations, and the limit is {MOST_CONTINUATIONS}",
+                tokenized.tails.len()
+            );
         }
         if tokenized.longest() > self.context {
-            refuse!("it needs {} tokens, and the context holds {}", tokenized.longest(), self.context);
+            refuse!(
+                "it needs {} tokens, and the context holds {}",
+                tokenized.longest(),
+                self.context
+            );
         }
         Ok(tokenized)
     }

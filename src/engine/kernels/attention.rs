@@ -103,9 +103,11 @@ impl Attention<'_> {
         let group_size = self.queries.len() / self.keys.len();
         let rows = tokens * group_size;
         let tiles = rows.div_ceil(ROWS);
-        (0..self.keys.len() * tiles).into_par_iter().with_min_len(8).with_max_len(64).for_each_init(
-            Scratch::default,
-            |scratch, task| {
+        (0..self.keys.len() * tiles)
+            .into_par_iter()
+            .with_min_len(8)
+            .with_max_len(64)
+            .for_each_init(Scratch::default, |scratch, task| {
                 let (group, first) = (task / tiles, task % tiles * ROWS);
                 // A short tile repeats its last row.
                 let queries = std::array::from_fn(|row| {
@@ -116,7 +118,8 @@ impl Attention<'_> {
                 self.score(queries, group, cache, scratch);
                 let mut digits = [Digits::default(); ROWS];
                 for (row, query) in queries.into_iter().enumerate() {
-                    digits[row] = self.soften(query, sights[query.token].cells, row, group, cache, scratch);
+                    digits[row] =
+                        self.soften(query, sights[query.token].cells, row, group, cache, scratch);
                 }
                 let mut results = queries.iter().take(rows - first).map(|query| {
                     let row = query.token * self.queries.len() + query.head;
@@ -125,8 +128,7 @@ impl Attention<'_> {
                 });
                 let results = std::array::from_fn(|_| results.next().unwrap_or_default());
                 self.mix(digits, group, cache, scratch, results);
-            },
-        );
+            });
     }
 
     #[target_feature(enable = "avx2,fma,f16c")]
@@ -179,7 +181,13 @@ impl Attention<'_> {
     }
 
     #[target_feature(enable = "avx2,fma,f16c")]
-    fn score(&self, queries: [Query; ROWS], group: usize, cache: &RoundedCache, scratch: &mut Scratch) {
+    fn score(
+        &self,
+        queries: [Query; ROWS],
+        group: usize,
+        cache: &RoundedCache,
+        scratch: &mut Scratch,
+    ) {
         let width = self.key_width();
         scratch.rounded.resize(ROWS * width, 0);
         let mut roundings = [Rounding::default(); ROWS];
@@ -213,10 +221,13 @@ impl Attention<'_> {
         cache: &RoundedCache,
         Scratch { blocks, scores, .. }: &mut Scratch,
     ) -> Digits {
-        let (mask, steps) = (self.mask_row(query.token), &cache.value_steps[group * self.blocks()..]);
-        let masks = scores.iter_mut().zip(&*blocks).map(|(tile, &block)| (&mut tile[row], &mask[block]));
+        let (mask, steps) =
+            (self.mask_row(query.token), &cache.value_steps[group * self.blocks()..]);
+        let masks =
+            scores.iter_mut().zip(&*blocks).map(|(tile, &block)| (&mut tile[row], &mask[block]));
         let highest = avx2::apply_mask(masks, self.slopes[query.head]);
-        let steps = scores.iter_mut().zip(&*blocks).map(|(tile, &block)| (&mut tile[row], &steps[block]));
+        let steps =
+            scores.iter_mut().zip(&*blocks).map(|(tile, &block)| (&mut tile[row], &steps[block]));
         let (sum, largest) = avx2::exponentiate(steps, highest);
         if highest.is_nan() || highest == f32::INFINITY || largest.is_nan() {
             return Digits { factors: [0.0; 2], worth: [f32::NAN, 0.0] };

@@ -154,7 +154,10 @@ pub fn interleave(rows: &[i16], panel: &mut [Pairs]) {
 pub fn pair_up(first: &[i16; LANES], second: &[i16; LANES]) -> Pairs {
     let low = _mm256_unpacklo_epi16(cast(*first), cast(*second));
     let high = _mm256_unpackhi_epi16(cast(*first), cast(*second));
-    Pairs([_mm256_permute2x128_si256::<0x20>(low, high), _mm256_permute2x128_si256::<0x31>(low, high)])
+    Pairs([
+        _mm256_permute2x128_si256::<0x20>(low, high),
+        _mm256_permute2x128_si256::<0x31>(low, high),
+    ])
 }
 
 /// Adds the dot products of four rounded blocks with the 16 of a panel to `sums`.
@@ -182,8 +185,10 @@ pub fn multiply_add(
             };
             let (a, b) = (_mm256_set1_epi32(a), _mm256_set1_epi32(b));
             for (half, dot) in dots.iter_mut().enumerate() {
-                let product =
-                    _mm256_madd_epi16(_mm256_add_epi16(a, x.0[half]), _mm256_add_epi16(b, w.0[half]));
+                let product = _mm256_madd_epi16(
+                    _mm256_add_epi16(a, x.0[half]),
+                    _mm256_add_epi16(b, w.0[half]),
+                );
                 *dot = _mm256_add_epi32(*dot, product);
             }
         }

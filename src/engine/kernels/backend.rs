@@ -87,7 +87,10 @@ extern "C" fn device_count(_: sys::ggml_backend_reg_t) -> usize {
     1
 }
 
-unsafe extern "C" fn device_at(registry: sys::ggml_backend_reg_t, _: usize) -> sys::ggml_backend_dev_t {
+unsafe extern "C" fn device_at(
+    registry: sys::ggml_backend_reg_t,
+    _: usize,
+) -> sys::ggml_backend_dev_t {
     // SAFETY: ggml passes the struct that `register` made.
     unsafe { (*registry.cast::<header::ggml_backend_reg>()).context.cast() }
 }
@@ -101,7 +104,10 @@ extern "C" fn device_type(_: sys::ggml_backend_dev_t) -> sys::ggml_backend_dev_t
     sys::GGML_BACKEND_DEVICE_TYPE_ACCEL
 }
 
-unsafe extern "C" fn properties(device: sys::ggml_backend_dev_t, out: *mut sys::ggml_backend_dev_props) {
+unsafe extern "C" fn properties(
+    device: sys::ggml_backend_dev_t,
+    out: *mut sys::ggml_backend_dev_props,
+) {
     // SAFETY: ggml passes a struct that it has zeroed.
     let out = unsafe { &mut *out };
     (out.name, out.description, out.type_) = (name(device), name(device), device_type(device));
@@ -113,17 +119,26 @@ extern "C" fn buffer_type(_: sys::ggml_backend_dev_t) -> sys::ggml_backend_buffe
     unsafe { sys::ggml_backend_cpu_buffer_type() }
 }
 
-unsafe extern "C" fn supports_buffer_type(_: sys::ggml_backend_dev_t, kind: sys::ggml_backend_buffer_type_t) -> bool {
+unsafe extern "C" fn supports_buffer_type(
+    _: sys::ggml_backend_dev_t,
+    kind: sys::ggml_backend_buffer_type_t,
+) -> bool {
     // SAFETY: ggml passes a valid buffer type.
     unsafe { sys::ggml_backend_buft_is_host(kind) }
 }
 
-unsafe extern "C" fn supports_operation(_: sys::ggml_backend_dev_t, node: *const sys::ggml_tensor) -> bool {
+unsafe extern "C" fn supports_operation(
+    _: sys::ggml_backend_dev_t,
+    node: *const sys::ggml_tensor,
+) -> bool {
     // SAFETY: ggml passes a node of a live graph.
     WORKERS.with_borrow(Option::is_some) && unsafe { Node::new(node) }.is_supported()
 }
 
-extern "C" fn new_backend(device: sys::ggml_backend_dev_t, _: *const c_char) -> sys::ggml_backend_t {
+extern "C" fn new_backend(
+    device: sys::ggml_backend_dev_t,
+    _: *const c_char,
+) -> sys::ggml_backend_t {
     static GUID: sys::ggml_guid = *b"logitmark-kernel";
     let iface = header::ggml_backend_i {
         get_name: Some(name),
@@ -156,13 +171,17 @@ unsafe extern "C" fn free_backend(backend: sys::ggml_backend_t) {
     }
 }
 
-unsafe extern "C" fn compute(backend: sys::ggml_backend_t, graph: *mut sys::ggml_cgraph) -> sys::ggml_status {
+unsafe extern "C" fn compute(
+    backend: sys::ggml_backend_t,
+    graph: *mut sys::ggml_cgraph,
+) -> sys::ggml_status {
     let Some(workers) = WORKERS.with_borrow(Clone::clone) else {
         return sys::GGML_STATUS_FAILED;
     };
     // SAFETY: ggml passes our back end, on one thread at a time, and an allocated graph.
     let (workspace, nodes) = unsafe {
-        let nodes = (0..sys::ggml_graph_n_nodes(graph)).map(|at| Node::new(sys::ggml_graph_node(graph, at)));
+        let nodes = (0..sys::ggml_graph_n_nodes(graph))
+            .map(|at| Node::new(sys::ggml_graph_node(graph, at)));
         let workspace = (*backend.cast::<header::ggml_backend>()).context.cast::<Workspace>();
         (&mut *workspace, nodes.collect::<Vec<_>>())
     };

@@ -21,7 +21,8 @@ impl Format {
     /// Any type that ggml can turn into floats.
     pub fn of(kind: sys::ggml_type) -> Option<Self> {
         // SAFETY: ggml returns a static entry for every type in range.
-        let traits = (kind < sys::GGML_TYPE_COUNT).then(|| unsafe { &*sys::ggml_get_type_traits(kind) })?;
+        let traits =
+            (kind < sys::GGML_TYPE_COUNT).then(|| unsafe { &*sys::ggml_get_type_traits(kind) })?;
         (kind == sys::GGML_TYPE_F32 || traits.to_float.is_some()).then_some(Self { kind, traits })
     }
 
@@ -58,12 +59,16 @@ impl<'a> Matrix<'a> {
         buffer.resize(units.len() * unit, 0.0);
         match kind {
             // ggml converts these one value at a time.
-            sys::GGML_TYPE_F16 => bytemuck::cast_slice::<_, f16>(stored).convert_to_f32_slice(buffer),
+            sys::GGML_TYPE_F16 => {
+                bytemuck::cast_slice::<_, f16>(stored).convert_to_f32_slice(buffer)
+            }
             sys::GGML_TYPE_BF16 => {
                 bytemuck::cast_slice::<_, bf16>(stored).convert_to_f32_slice(buffer);
             }
             // SAFETY: `stored` holds whole blocks of this type, and `buffer` all their values.
-            _ => unsafe { to_float(stored.as_ptr().cast(), buffer.as_mut_ptr(), buffer.len() as i64) },
+            _ => unsafe {
+                to_float(stored.as_ptr().cast(), buffer.as_mut_ptr(), buffer.len() as i64)
+            },
         }
         &buffer[columns.start % unit..][..columns.len()]
     }

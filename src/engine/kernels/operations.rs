@@ -63,8 +63,11 @@ impl<'g> Node<'g> {
         let format = Format::of(self.0.type_).expect("only readable tensors are taken");
         let [_, row_bytes, inner, outer] = self.0.nb;
         let (columns, rows) = (self.len(0), self.len(1));
-        let starts = (0..self.len(3)).flat_map(|i| (0..self.len(2)).map(move |j| i * outer + j * inner));
-        starts.map(|at| Matrix { bytes: &self.bytes()[at..], format, rows, columns, row_bytes }).collect()
+        let starts =
+            (0..self.len(3)).flat_map(|i| (0..self.len(2)).map(move |j| i * outer + j * inner));
+        starts
+            .map(|at| Matrix { bytes: &self.bytes()[at..], format, rows, columns, row_bytes })
+            .collect()
     }
 
     fn float_rows(self) -> Vec<&'g [f32]> {
@@ -77,23 +80,34 @@ impl<'g> Node<'g> {
     }
 
     fn is_view(self) -> bool {
-        use sys::{GGML_OP_NONE, GGML_OP_PERMUTE, GGML_OP_RESHAPE, GGML_OP_TRANSPOSE, GGML_OP_VIEW};
-        matches!(self.0.op, GGML_OP_NONE | GGML_OP_RESHAPE | GGML_OP_VIEW | GGML_OP_PERMUTE | GGML_OP_TRANSPOSE)
+        use sys::{
+            GGML_OP_NONE, GGML_OP_PERMUTE, GGML_OP_RESHAPE, GGML_OP_TRANSPOSE, GGML_OP_VIEW,
+        };
+        matches!(
+            self.0.op,
+            GGML_OP_NONE | GGML_OP_RESHAPE | GGML_OP_VIEW | GGML_OP_PERMUTE | GGML_OP_TRANSPOSE
+        )
     }
 
     pub fn is_supported(self) -> bool {
         match self.0.op {
             sys::GGML_OP_MUL_MAT | sys::GGML_OP_MUL_MAT_ID => {
                 let weights = self.source(0);
-                weights.is_stored() && weights.has_readable_rows() && self.source(1).has_float_rows()
+                weights.is_stored()
+                    && weights.has_readable_rows()
+                    && self.source(1).has_float_rows()
             }
             sys::GGML_OP_FLASH_ATTN_EXT => {
                 let [queries, keys, values] = [0, 1, 2].map(|index| self.source(index));
-                [queries, keys, values].iter().all(|node| node.has_readable_rows() && node.len(3) == 1)
+                [queries, keys, values]
+                    .iter()
+                    .all(|node| node.has_readable_rows() && node.len(3) == 1)
                     && keys.len(2) == values.len(2)
                     && keys.len(1) % LANES == 0
                     && keys.len(1) <= MOST_CELLS
-                    && self.optional_source(3).is_some_and(|mask| mask.len(0) == keys.len(1) && mask.len(2) == 1)
+                    && self
+                        .optional_source(3)
+                        .is_some_and(|mask| mask.len(0) == keys.len(1) && mask.len(2) == 1)
             }
             _ => self.is_view(),
         }
@@ -120,7 +134,10 @@ impl Workspace {
             }
             // SAFETY: these operations give contiguous floats, in memory apart from their sources.
             let output = unsafe {
-                std::slice::from_raw_parts_mut(node.0.data.cast(), sys::ggml_nelements(node.0) as usize)
+                std::slice::from_raw_parts_mut(
+                    node.0.data.cast(),
+                    sys::ggml_nelements(node.0) as usize,
+                )
             };
             if node.0.op == sys::GGML_OP_FLASH_ATTN_EXT {
                 attention(node).run(&mut self.cache, output);
@@ -135,7 +152,9 @@ impl Workspace {
                 _ => expert_products(node),
             };
             // SAFETY: both kinds of product route to each output row once.
-            unsafe { product::multiply(&products, &self.inputs, &Output::new(output, node.len(0))) };
+            unsafe {
+                product::multiply(&products, &self.inputs, &Output::new(output, node.len(0)))
+            };
         }
     }
 }

@@ -86,8 +86,15 @@ thread_local!(static STRIP: RefCell<Strip> = RefCell::default());
 
 impl Strip {
     #[target_feature(enable = "avx2,fma,f16c")]
-    fn fill(&mut self, weights: &Matrix, rows: Range<usize>, columns: Range<usize>, block_len: usize) {
-        let (width, blocks) = (columns.len().next_multiple_of(LANES), columns.len().div_ceil(block_len));
+    fn fill(
+        &mut self,
+        weights: &Matrix,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        block_len: usize,
+    ) {
+        let (width, blocks) =
+            (columns.len().next_multiple_of(LANES), columns.len().div_ceil(block_len));
         let panels = rows.len().div_ceil(LANES);
         self.pairs.resize(self.pairs.len().max(panels * width / 2), Pairs::zeroed());
         self.roundings.resize(panels * blocks, PanelRounding::default());
@@ -113,22 +120,28 @@ impl Strip {
 pub unsafe fn multiply(products: &[Product], inputs: &Rounded, output: &Output) {
     let threads = rayon::current_num_threads();
     let mut tasks = Vec::new();
-    for Product { weights, routes } in products.iter().filter(|product| !product.routes.is_empty()) {
+    for Product { weights, routes } in products.iter().filter(|product| !product.routes.is_empty())
+    {
         // Strips of equal size, as many for each thread. Tokens are split as well only when
         // there are too few strips, since each share of them rounds the weights again.
         let panels = weights.rows.div_ceil(LANES);
         let sharers = threads.div_ceil(products.len());
-        let strips = panels.div_ceil(STRIP_PANELS).next_multiple_of(sharers).min(panels.div_ceil(2));
+        let strips =
+            panels.div_ceil(STRIP_PANELS).next_multiple_of(sharers).min(panels.div_ceil(2));
         let shares = (sharers / strips).clamp(1, routes.len().div_ceil(64));
         for strip in 0..strips {
             let edge = |strip: usize| (panels * strip / strips * LANES).min(weights.rows);
             let share = routes.len().div_ceil(shares);
-            tasks.extend(routes.chunks(share).map(|routes| (weights, edge(strip)..edge(strip + 1), routes)));
+            tasks.extend(
+                routes.chunks(share).map(|routes| (weights, edge(strip)..edge(strip + 1), routes)),
+            );
         }
     }
     tasks.into_par_iter().with_max_len(1).for_each(|(weights, rows, routes)| {
         // SAFETY: tasks differ in their weight rows or their routes, so in the part they write.
-        STRIP.with_borrow_mut(|strip| unsafe { multiply_strip(weights, rows, routes, inputs, output, strip) });
+        STRIP.with_borrow_mut(|strip| unsafe {
+            multiply_strip(weights, rows, routes, inputs, output, strip)
+        });
     });
 }
 
@@ -143,19 +156,23 @@ unsafe fn multiply_strip(
     output: &Output,
     strip: &mut Strip,
 ) {
-    let (block_len, input_width, input_blocks) = (inputs.block_len, inputs.width(), inputs.blocks());
+    let (block_len, input_width, input_blocks) =
+        (inputs.block_len, inputs.width(), inputs.blocks());
     let strip_blocks = input_blocks.div_ceil(input_blocks.div_ceil(STRIP_BLOCKS));
     for first_block in (0..input_blocks).step_by(strip_blocks) {
         let start = first_block * block_len;
         let columns = start..(start + strip_blocks * block_len).min(inputs.columns);
-        let (width, blocks) = (columns.len().next_multiple_of(LANES), columns.len().div_ceil(block_len));
+        let (width, blocks) =
+            (columns.len().next_multiple_of(LANES), columns.len().div_ceil(block_len));
         strip.fill(weights, rows.clone(), columns, block_len);
 
         for routes in routes.chunks(ROWS) {
             // A short tile repeats its last row.
-            let tile: [usize; ROWS] = std::array::from_fn(|row| routes[row.min(routes.len() - 1)].input);
+            let tile: [usize; ROWS] =
+                std::array::from_fn(|row| routes[row.min(routes.len() - 1)].input);
             let values = tile.map(|row| &inputs.values[row * input_width + start..][..width]);
-            let roundings = tile.map(|row| &inputs.roundings[row * input_blocks + first_block..][..blocks]);
+            let roundings =
+                tile.map(|row| &inputs.roundings[row * input_blocks + first_block..][..blocks]);
             let mut tiles = [[[0.0; LANES]; ROWS]; STRIP_PANELS];
             let panels = strip.pairs.chunks(width / 2).zip(strip.roundings.chunks(blocks));
             for ((panel, panel_roundings), sums) in panels.zip(&mut tiles) {
@@ -166,7 +183,13 @@ unsafe fn multiply_strip(
                         block_values[row] = &values[row][block * block_len..];
                         block_roundings[row] = roundings[row][block];
                     }
-                    avx2::multiply_add(block_values, block_roundings, pairs, &panel_roundings[block], sums);
+                    avx2::multiply_add(
+                        block_values,
+                        block_roundings,
+                        pairs,
+                        &panel_roundings[block],
+                        sums,
+                    );
                 }
             }
             for (row, route) in routes.iter().enumerate() {

@@ -29,7 +29,12 @@ impl Drop for Context<'_> {
 }
 
 impl<'m> Context<'m> {
-    pub fn new(model: &'m Model, limits: Limits, kernels: Kernels, workers: &Arc<ThreadPool>) -> Result<Self> {
+    pub fn new(
+        model: &'m Model,
+        limits: Limits,
+        kernels: Kernels,
+        workers: &Arc<ThreadPool>,
+    ) -> Result<Self> {
         let thread_count = workers.current_num_threads() as i32;
         let threads = GgmlThreads::new(thread_count, kernels)?;
         let workers = (kernels == Kernels::Logitmark).then(|| workers.clone());
@@ -50,7 +55,8 @@ impl<'m> Context<'m> {
         }
 
         // SAFETY: a live model, which the context borrows.
-        let create = || log::loading(|| unsafe { sys::llama_init_from_model(model.raw.as_ptr(), params) });
+        let create =
+            || log::loading(|| unsafe { sys::llama_init_from_model(model.raw.as_ptr(), params) });
         let raw = NonNull::new(with_kernels(&workers, create)).with_context(|| {
             format!(
                 "cannot make room for {} tokens ({}); a smaller --batch-tokens or --context takes less memory",
@@ -62,11 +68,16 @@ impl<'m> Context<'m> {
         unsafe { sys::llama_attach_threadpool(raw.as_ptr(), threads.raw, threads.raw) };
         let context = Self { raw, model, workers, _threads: threads };
         if context.memory().is_null() {
-            refuse!("the model ({}) reads whole texts, and predicts no next token", model.summary());
+            refuse!(
+                "the model ({}) reads whole texts, and predicts no next token",
+                model.summary()
+            );
         }
         if let Some(adapter) = model.adapter {
             // SAFETY: one adapter of this model, and one scale.
-            let status = unsafe { sys::llama_set_adapters_lora(raw.as_ptr(), &mut adapter.as_ptr(), 1, &mut 1.0) };
+            let status = unsafe {
+                sys::llama_set_adapters_lora(raw.as_ptr(), &mut adapter.as_ptr(), 1, &mut 1.0)
+            };
             ensure!(status == 0, "cannot apply the adapter: {}", log::take_errors());
         }
         Ok(context)
@@ -104,7 +115,9 @@ impl<'m> Context<'m> {
         };
 
         // SAFETY: the arrays have one length, outlive the call and are only read.
-        let status = with_kernels(&self.workers, || unsafe { sys::llama_decode(self.raw.as_ptr(), raw_batch) });
+        let status = with_kernels(&self.workers, || unsafe {
+            sys::llama_decode(self.raw.as_ptr(), raw_batch)
+        });
         if status != 0 {
             bail!("llama.cpp could not evaluate a batch (status {status}): {}", log::take_errors());
         }
@@ -154,7 +167,9 @@ impl GgmlThreads {
                     .context("llama.cpp's CPU back end has no thread pool")
             };
             let new = std::mem::transmute::<NonNull<_>, New>(find(c"ggml_threadpool_new")?);
-            let free = std::mem::transmute::<NonNull<_>, unsafe extern "C" fn(_)>(find(c"ggml_threadpool_free")?);
+            let free = std::mem::transmute::<NonNull<_>, unsafe extern "C" fn(_)>(find(
+                c"ggml_threadpool_free",
+            )?);
             let mut params = sys::ggml_threadpool_params_default(count);
             if kernels == Kernels::Logitmark {
                 // Spinning while idle would take the cores from our own workers.

@@ -5,6 +5,7 @@ use llama_cpp_sys_2 as sys;
 
 use super::Header;
 use super::runtime::{self, text};
+use crate::engine::{Kernels, kernels};
 use crate::error::refuse;
 
 /// A processor that can run a model.
@@ -23,6 +24,11 @@ pub struct Device {
 impl Device {
     pub fn is_gpu(&self) -> bool {
         self.kind != sys::GGML_BACKEND_DEVICE_TYPE_CPU
+    }
+
+    /// Whose kernels run on it unless the settings say otherwise.
+    pub fn kernels(&self) -> Kernels {
+        if !self.is_gpu() && kernels::available() { Kernels::Logitmark } else { Kernels::Llama }
     }
 
     pub(super) fn handle(&self) -> sys::ggml_backend_dev_t {
@@ -61,6 +67,23 @@ pub fn devices() -> Vec<Device> {
     all.filter(|device| device.kind != sys::GGML_BACKEND_DEVICE_TYPE_ACCEL).collect()
 }
 
+/// The devices that `wanted` names, or else any: of those, the fastest kind.
+pub fn select(wanted: Option<&str>, available: Vec<Device>) -> Result<Vec<Device>> {
+    let named = available.iter().filter(|device| wanted.is_none_or(|name| device.answers_to(name)));
+    let rank =
+        |device: &Device| (device.kind == sys::GGML_BACKEND_DEVICE_TYPE_GPU, device.is_gpu());
+    let Some(best) = named.clone().map(rank).max() else {
+        let names: Vec<_> = available.iter().map(|device| device.name.as_str()).collect();
+        refuse!(
+            "there is no device `{}`: this build sees [{}]. An NVIDIA GPU needs a build with \
+             `--features cuda`, and Metal a Mac",
+            wanted.unwrap_or("cpu"),
+            names.join(", ")
+        );
+    };
+    Ok(named.filter(|device| rank(device) == best).cloned().collect())
+}
+
 /// Where a model goes. With no GPUs, it is all on the CPU.
 #[derive(Debug, Clone, Default)]
 pub struct Placement {
@@ -70,25 +93,8 @@ pub struct Placement {
 }
 
 impl Placement {
-    /// Takes the devices that `wanted` names, or else the GPUs if there are any.
-    pub fn choose(wanted: Option<&str>, available: Vec<Device>, header: &Header, context: usize) -> Result<Self> {
-        let mut gpus = available.clone();
-        if let Some(wanted) = wanted {
-            gpus.retain(|device| device.answers_to(wanted));
-            if gpus.is_empty() {
-                let names: Vec<_> = available.iter().map(|device| device.name.as_str()).collect();
-                refuse!(
-                    "there is no device `{wanted}`: this build sees {}. An NVIDIA GPU needs a build \
-                     with `--features cuda`, and Metal a Mac",
-                    names.join(", ")
-                );
-            }
-        }
-        gpus.retain(Device::is_gpu);
-        if gpus.iter().any(|gpu| gpu.kind == sys::GGML_BACKEND_DEVICE_TYPE_GPU) {
-            gpus.retain(|gpu| gpu.kind == sys::GGML_BACKEND_DEVICE_TYPE_GPU);
-        }
-
+    /// Puts as much of the model as fits on as few of the GPUs as hold it.
+    pub fn fit(gpus: Vec<Device>, header: &Header, context: usize) -> Self {
         // The cache is sized later, for the prompts. Room is kept for long ones and a batch.
         const CELLS: usize = 8192;
         const WORKING_BYTES: u64 = 3 << 29;
@@ -97,11 +103,11 @@ impl Placement {
         let room = |gpu: &Device| gpu.free_bytes.saturating_sub(WORKING_BYTES);
         // Splitting a model that fits one GPU only adds transfers.
         if let Some(one) = gpus.iter().find(|gpu| room(gpu) >= needed) {
-            return Ok(Self { gpus: vec![one.clone()], gpu_layers: None });
+            return Self { gpus: vec![one.clone()], gpu_layers: None };
         }
         let share = gpus.iter().map(room).sum::<u64>() as f64 / needed as f64;
         let gpu_layers = (share < 1.0).then_some((share * header.layers as f64) as usize);
-        Ok(Self { gpus, gpu_layers })
+        Self { gpus, gpu_layers }
     }
 }
 
@@ -121,9 +127,19 @@ mod tests {
             index: 0,
         };
         let mut all = vec![device("CPU", 0, sys::GGML_BACKEND_DEVICE_TYPE_CPU)];
-        all.extend(gpus.iter().map(|&(name, gib)| device(name, gib * GIB, sys::GGML_BACKEND_DEVICE_TYPE_GPU)));
-        let header = Header { layers: 40, file_bytes: 10 * GIB, cell_bytes: 0, experts_per_used: 1, short_rope_limit: None };
-        let placement = Placement::choose(wanted, all, &header, 4096)?;
+        all.extend(
+            gpus.iter()
+                .map(|&(name, gib)| device(name, gib * GIB, sys::GGML_BACKEND_DEVICE_TYPE_GPU)),
+        );
+        let header = Header {
+            layers: 40,
+            file_bytes: 10 * GIB,
+            cell_bytes: 0,
+            experts_per_used: 1,
+            short_rope_limit: None,
+        };
+        let gpus = select(wanted, all)?.into_iter().filter(Device::is_gpu).collect();
+        let placement = Placement::fit(gpus, &header, 4096);
         let names: Vec<_> = placement.gpus.into_iter().map(|gpu| gpu.name).collect();
         Ok((names.join(","), placement.gpu_layers))
     }
@@ -131,8 +147,14 @@ mod tests {
     #[test]
     fn a_model_goes_on_as_few_gpus_as_hold_it() {
         assert_eq!(place(None, &[("CUDA0", 8), ("CUDA1", 24)]).unwrap(), ("CUDA1".into(), None));
-        assert_eq!(place(None, &[("CUDA0", 8), ("CUDA1", 8)]).unwrap(), ("CUDA0,CUDA1".into(), None));
-        assert_eq!(place(Some("cuda:0"), &[("CUDA0", 8), ("CUDA1", 24)]).unwrap(), ("CUDA0".into(), Some(26)));
+        assert_eq!(
+            place(None, &[("CUDA0", 8), ("CUDA1", 8)]).unwrap(),
+            ("CUDA0,CUDA1".into(), None)
+        );
+        assert_eq!(
+            place(Some("cuda:0"), &[("CUDA0", 8), ("CUDA1", 24)]).unwrap(),
+            ("CUDA0".into(), Some(26))
+        );
         assert_eq!(place(Some("Metal"), &[("MTL0", 24)]).unwrap(), ("MTL0".into(), None));
         assert_eq!(place(Some("cpu"), &[("CUDA0", 24)]).unwrap().0, "");
     }
@@ -140,7 +162,7 @@ mod tests {
     #[test]
     fn a_missing_device_is_never_replaced_by_the_cpu() {
         for wanted in ["cuda", "gpu", "metal", ""] {
-            assert!(place(Some(wanted), &[]).unwrap_err().to_string().contains("sees CPU"));
+            assert!(place(Some(wanted), &[]).unwrap_err().to_string().contains("sees [CPU]"));
         }
     }
 }

@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::Result;
 use llama_cpp_sys_2 as sys;
 
-use super::runtime::{self, c_path, text};
 use super::log;
+use super::runtime::{self, c_path, text};
 use crate::error::{OrRefuse, refuse};
 
 /// The sizes of a language model, with the largest where they vary by layer.
@@ -79,7 +79,8 @@ impl Gguf {
                 sys::GGUF_TYPE_ARRAY => {
                     let kind = sys::gguf_get_arr_type(self.0, at);
                     let is_number = matches!(kind, sys::GGUF_TYPE_UINT32 | sys::GGUF_TYPE_INT32);
-                    let values = is_number.then(|| sys::gguf_get_arr_data(self.0, at).cast::<u32>())?;
+                    let values =
+                        is_number.then(|| sys::gguf_get_arr_data(self.0, at).cast::<u32>())?;
                     let indices = 0..sys::gguf_get_arr_n(self.0, at);
                     indices.map(|index| values.add(index).read_unaligned() as usize).max()
                 }
@@ -100,25 +101,33 @@ impl Header {
         runtime::init();
         let name = path.display();
         let gguf = Gguf::open(path)?;
-        let architecture = gguf
-            .text("general.architecture")
-            .or_refuse(|| format!("{name} names no architecture; of a split model, give the first part"))?;
+        let architecture = gguf.text("general.architecture").or_refuse(|| {
+            format!("{name} names no architecture; of a split model, give the first part")
+        })?;
         let number = |key: &str| gguf.number(&format!("{architecture}.{key}"));
         if gguf.text("general.type").as_deref() == Some("adapter") {
             refuse!("{name} is an adapter: give it to --lora, and its base model to -m");
         }
-        if number("attention.causal") == Some(0) || number("pooling_type").is_some_and(|kind| kind > 0) {
+        if number("attention.causal") == Some(0)
+            || number("pooling_type").is_some_and(|kind| kind > 0)
+        {
             refuse!("{name} is an embedding model ({architecture}), which predicts no next token");
         }
-        if matches!(gguf.text("tokenizer.ggml.model").as_deref(), None | Some("none" | "no_vocab")) {
+        if matches!(gguf.text("tokenizer.ggml.model").as_deref(), None | Some("none" | "no_vocab"))
+        {
             refuse!("{name} has no tokenizer, so it is not a language model that can read text");
         }
-        let layers = number("block_count").filter(|&layers| layers > 0).or_refuse(|| format!("{name} has no layers"))?;
+        let layers = number("block_count")
+            .filter(|&layers| layers > 0)
+            .or_refuse(|| format!("{name} has no layers"))?;
 
         let (mut file_bytes, mut long_rope) = (0, false);
         let parts = gguf.number("split.count").unwrap_or(1).max(1);
-        let stem = path.to_str().and_then(|path| path.strip_suffix(&format!("00001-of-{parts:05}.gguf")));
-        let others = stem.into_iter().flat_map(|stem| (2..=parts).map(move |part| format!("{stem}{part:05}-of-{parts:05}.gguf")));
+        let stem =
+            path.to_str().and_then(|path| path.strip_suffix(&format!("00001-of-{parts:05}.gguf")));
+        let others = stem.into_iter().flat_map(|stem| {
+            (2..=parts).map(move |part| format!("{stem}{part:05}-of-{parts:05}.gguf"))
+        });
         let mut note = |path: &Path, gguf: &Gguf| -> Result<()> {
             file_bytes += path.metadata()?.len();
             long_rope |= gguf.has_tensor(c"rope_factors_long.weight");
@@ -130,16 +139,23 @@ impl Header {
         }
 
         let heads = number("attention.head_count").unwrap_or(0);
-        let head_size = number("attention.key_length").or(number("embedding_length").and_then(|width| width.checked_div(heads)));
+        let head_size = number("attention.key_length")
+            .or(number("embedding_length").and_then(|width| width.checked_div(heads)));
         let cache_heads = number("attention.head_count_kv").unwrap_or(heads);
-        let cell_bytes = [layers, cache_heads, head_size.unwrap_or(0)].iter().fold(4u64, |bytes, &n| bytes.saturating_mul(n as u64));
+        let cell_bytes = [layers, cache_heads, head_size.unwrap_or(0)]
+            .iter()
+            .fold(4u64, |bytes, &n| bytes.saturating_mul(n as u64));
         let experts = number("expert_count").zip(number("expert_used_count"));
-        let original_context = number("rope.scaling.original_context_length").or(number("context_length"));
+        let original_context =
+            number("rope.scaling.original_context_length").or(number("context_length"));
         Ok(Self {
             layers,
             file_bytes,
             cell_bytes,
-            experts_per_used: experts.and_then(|(all, used)| all.checked_div(used)).unwrap_or(1).max(1),
+            experts_per_used: experts
+                .and_then(|(all, used)| all.checked_div(used))
+                .unwrap_or(1)
+                .max(1),
             short_rope_limit: original_context.filter(|_| long_rope),
         })
     }

@@ -11,7 +11,7 @@ mod runtime;
 mod vocabulary;
 
 pub use context::Context;
-pub use devices::{Device, Placement, devices};
+pub use devices::{Device, Placement, devices, select};
 pub use header::Header;
 pub use log::{Fatal, on_fatal, on_log};
 pub use model::Model;

@@ -32,7 +32,8 @@ impl Drop for Model {
 impl Model {
     pub fn load(path: &Path, placement: &Placement, kernels: Kernels) -> Result<Self> {
         let name = c_path(path)?;
-        let mut gpus: Vec<_> = placement.gpus.iter().map(|gpu| gpu.handle()).chain([null_mut()]).collect();
+        let mut gpus: Vec<_> =
+            placement.gpus.iter().map(|gpu| gpu.handle()).chain([null_mut()]).collect();
         // SAFETY: the name and the null-terminated list of devices outlive the call.
         let raw = log::loading(|| unsafe {
             let mut params = sys::llama_model_default_params();
@@ -42,12 +43,16 @@ impl Model {
             params.use_extra_bufts = kernels == Kernels::Llama;
             sys::llama_model_load_from_file(name.as_ptr(), params)
         });
-        let raw = NonNull::new(raw).or_refuse(|| format!("cannot load {}: {}", path.display(), log::take_errors()))?;
+        let raw = NonNull::new(raw)
+            .or_refuse(|| format!("cannot load {}: {}", path.display(), log::take_errors()))?;
         let model = Self { raw, adapter: None };
         let raw = raw.as_ptr();
         // SAFETY: a live model.
         if unsafe { sys::llama_model_has_encoder(raw) || sys::llama_model_is_diffusion(raw) } {
-            refuse!("{} is an encoder or diffusion model, which predicts no next token", path.display());
+            refuse!(
+                "{} is an encoder or diffusion model, which predicts no next token",
+                path.display()
+            );
         }
         Ok(model)
     }
@@ -55,12 +60,18 @@ impl Model {
     pub fn load_adapter(&mut self, path: &Path) -> Result<()> {
         let name = c_path(path)?;
         // SAFETY: a live model with no context yet, and a valid string.
-        let raw = log::loading(|| unsafe { sys::llama_adapter_lora_init(self.raw.as_ptr(), name.as_ptr()) });
-        let adapter = NonNull::new(raw)
-            .or_refuse(|| format!("cannot apply the adapter {}: {}", path.display(), log::take_errors()))?;
+        let raw = log::loading(|| unsafe {
+            sys::llama_adapter_lora_init(self.raw.as_ptr(), name.as_ptr())
+        });
+        let adapter = NonNull::new(raw).or_refuse(|| {
+            format!("cannot apply the adapter {}: {}", path.display(), log::take_errors())
+        })?;
         // SAFETY: a live adapter.
         if unsafe { sys::llama_adapter_get_alora_n_invocation_tokens(raw) } > 0 {
-            refuse!("{} is an activated LoRA, which applies to part of a prompt only", path.display());
+            refuse!(
+                "{} is an activated LoRA, which applies to part of a prompt only",
+                path.display()
+            );
         }
         self.adapter = Some(adapter);
         Ok(())

@@ -31,7 +31,9 @@ fn load_back_ends() {
             // SAFETY: a valid string. This call reads GGML_BACKEND_PATH too.
             unsafe { sys::ggml_backend_load_all_from_path(folder.as_ptr()) };
         }
-    } else if let Some(Ok(path)) = std::env::var_os("GGML_BACKEND_PATH").map(|path| c_path(path.as_ref())) {
+    } else if let Some(Ok(path)) =
+        std::env::var_os("GGML_BACKEND_PATH").map(|path| c_path(path.as_ref()))
+    {
         // SAFETY: a valid string, which names a library that the user chose.
         unsafe { sys::ggml_backend_load(path.as_ptr()) };
     }
@@ -42,7 +44,8 @@ pub fn build() -> &'static str {
     static BUILD: LazyLock<String> = LazyLock::new(|| {
         init();
         // SAFETY: both return valid strings. The second reuses a buffer, so it is called once.
-        let (version, features) = unsafe { (text(sys::llama_version()), text(sys::llama_print_system_info())) };
+        let (version, features) =
+            unsafe { (text(sys::llama_version()), text(sys::llama_print_system_info())) };
         let features = features.replace(" = 1", "").replace(" : ", ": ").replace(" |", "");
         format!("llama.cpp {version}, {}", features.trim())
     });

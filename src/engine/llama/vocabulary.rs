@@ -40,12 +40,16 @@ impl<'m> Vocabulary<'m> {
 
     fn has(self, token: Token, attribute: sys::llama_token_attr) -> bool {
         // SAFETY: the token is in range.
-        self.known(token).is_some_and(|token| unsafe { sys::llama_vocab_get_attr(self.0, token) } & attribute != 0)
+        self.known(token).is_some_and(
+            |token| unsafe { sys::llama_vocab_get_attr(self.0, token) } & attribute != 0,
+        )
     }
 
     pub fn text_of(self, token: Option<Token>) -> String {
         // SAFETY: the token is in range, and its text is a valid string.
-        token.and_then(|token| self.known(token)).map_or_else(String::new, |token| unsafe { text(sys::llama_vocab_get_text(self.0, token)) })
+        token.and_then(|token| self.known(token)).map_or_else(String::new, |token| unsafe {
+            text(sys::llama_vocab_get_text(self.0, token))
+        })
     }
 
     pub fn bos(self) -> Option<Token> {
@@ -67,7 +71,10 @@ impl<'m> Vocabulary<'m> {
     /// Whether tokens come from merging neighbours, so that text far away cannot change them.
     pub fn merges_locally(self) -> bool {
         // SAFETY: a live vocabulary.
-        matches!(unsafe { sys::llama_vocab_type(self.0) }, sys::LLAMA_VOCAB_TYPE_BPE | sys::LLAMA_VOCAB_TYPE_SPM)
+        matches!(
+            unsafe { sys::llama_vocab_type(self.0) },
+            sys::LLAMA_VOCAB_TYPE_BPE | sys::LLAMA_VOCAB_TYPE_SPM
+        )
     }
 
     pub fn is_control(self, token: Token) -> bool {
@@ -80,7 +87,8 @@ impl<'m> Vocabulary<'m> {
     }
 
     pub fn markers(self) -> Vec<Marker> {
-        let tokens = (0..self.size() as Token).filter(|&token| self.is_control(token) || self.is_added(token));
+        let tokens = (0..self.size() as Token)
+            .filter(|&token| self.is_control(token) || self.is_added(token));
         let markers = tokens.map(|token| Marker {
             token,
             text: self.text_of(Some(token)),
@@ -97,7 +105,17 @@ impl<'m> Vocabulary<'m> {
         loop {
             let mut tokens = vec![0; room as usize];
             // SAFETY: both lengths are those of their buffers.
-            let count = unsafe { sys::llama_tokenize(self.0, text.as_ptr().cast(), len, tokens.as_mut_ptr(), room, false, false) };
+            let count = unsafe {
+                sys::llama_tokenize(
+                    self.0,
+                    text.as_ptr().cast(),
+                    len,
+                    tokens.as_mut_ptr(),
+                    room,
+                    false,
+                    false,
+                )
+            };
             if count >= 0 {
                 tokens.truncate(count as usize);
                 return Ok(tokens);

@@ -7,6 +7,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::schedule::Sequence;
 use super::*;
 
 type Paths = (Vec<Token>, Vec<Vec<Token>>);
