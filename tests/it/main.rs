@@ -2,4 +2,6 @@
 
 mod support;
 
+mod engine;
 mod hub;
+mod tokenize;
