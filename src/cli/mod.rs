@@ -1,5 +1,7 @@
 //! Arguments, progress and exit codes: one file a command, and the only code that prints.
 
+mod cache;
+mod convert;
 mod transfer;
 
 use std::process::ExitCode;
@@ -19,10 +21,16 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Convert(convert::Args),
+    Cache(cache::Args),
+}
 
 impl Cli {
     pub fn execute(self) -> Result<ExitCode> {
-        match self.command {}
+        match self.command {
+            Command::Convert(args) => args.execute(),
+            Command::Cache(args) => args.execute(),
+        }
     }
 }

@@ -15,6 +15,6 @@ mod tokenize;
 mod window;
 
 pub use contract::*;
-pub use llama::{Device, Fatal, build, devices, on_fatal, on_log};
+pub use llama::{Device, Fatal, build, devices, on_fatal, on_log, quantize};
 pub use scorer::Engine;
 pub use tokenize::Tokenized;

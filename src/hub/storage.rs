@@ -11,12 +11,15 @@ use super::{Event, step};
 
 /// The path in a variable that is set and not empty.
 pub fn path_from_env(name: &str) -> Option<PathBuf> {
-    let path = PathBuf::from(std::env::var_os(name).filter(|value| !value.is_empty())?);
-    // Settings files often hold a tilde that no shell has expanded.
-    Some(match (path.strip_prefix("~"), std::env::home_dir()) {
+    Some(expand_home(std::env::var_os(name).filter(|value| !value.is_empty())?.into()))
+}
+
+/// Settings files often hold a tilde that no shell has expanded.
+pub fn expand_home(path: PathBuf) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path,
-    })
+    }
 }
 
 /// Creates the folder that `file` belongs in, and returns it.

@@ -7,6 +7,7 @@ mod devices;
 mod header;
 mod log;
 mod model;
+mod quantize;
 mod runtime;
 mod vocabulary;
 
@@ -15,5 +16,6 @@ pub use devices::{Device, Placement, devices, select};
 pub use header::Header;
 pub use log::{Fatal, on_fatal, on_log};
 pub use model::Model;
+pub use quantize::quantize;
 pub use runtime::build;
 pub use vocabulary::{Marker, Vocabulary};

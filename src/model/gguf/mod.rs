@@ -1,9 +1,11 @@
 //! The GGUF container, version 3.
 
+mod read;
 mod write;
 
 use indexmap::IndexMap;
 
+pub use read::{has_magic, read_metadata};
 pub use write::Writer;
 
 const MAGIC: &[u8; 4] = b"GGUF";
@@ -45,6 +47,22 @@ pub struct Metadata(pub IndexMap<String, Value>);
 impl Metadata {
     pub fn set(&mut self, key: impl Into<String>, value: impl Into<Value>) {
         self.0.insert(key.into(), value.into());
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        if let Value::Text(text) = self.0.get(key)? { Some(text) } else { None }
+    }
+
+    pub fn count(&self, key: &str) -> Option<usize> {
+        match *self.0.get(key)? {
+            Value::U16(count) => Some(count.into()),
+            Value::U32(count) => count.try_into().ok(),
+            _ => None,
+        }
+    }
+
+    pub fn is_adapter(&self) -> bool {
+        self.text("general.type") == Some("adapter")
     }
 
     /// The keys that make a file a LoRA adapter. llama.cpp scales each update by `alpha / rank`.
