@@ -1,14 +1,23 @@
 //! Benchmark definitions, and loading the items that a selection asks for.
 
+mod definition;
+mod faults;
+mod loading;
+mod shots;
+mod sources;
+mod summary;
 mod template;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::Item;
-pub use template::{DropShots, Language, Template};
+use crate::dataset::{Item, Layout};
+pub use loading::load;
+pub use summary::{Summary, builtins};
+pub use template::{DropShots, Language, Template, Wording};
 
 /// A benchmark with every choice made. With its items and shots, it decides each prompt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,10 +62,18 @@ pub struct Selection {
     pub limit: Option<usize>,
     pub shots: Option<usize>,
     pub protocol: Option<String>,
+    /// A file or folder of solved examples to take the shots from.
+    pub dev: Option<PathBuf>,
+    pub language: Option<Language>,
+    pub wording: Wording,
+    pub layout: Layout,
 }
 
 /// Each subject's shots, in the order that prompts show them.
 pub type Shots = BTreeMap<String, Vec<Item>>;
+
+/// Items under their subjects, both in the data's order.
+type BySubject = IndexMap<String, Vec<Item>>;
 
 #[derive(Debug, Clone)]
 pub struct Loaded {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::dataset::Item;
+
 /// A prompt is the instruction, the shots and the question, with an empty line between them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Template {
@@ -28,7 +30,20 @@ pub enum DropShots {
 }
 
 /// Picks the wording for a subject.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Language {
     #[default]
@@ -36,7 +51,46 @@ pub enum Language {
     Zh,
 }
 
+impl Language {
+    /// The language of most of the questions.
+    pub(super) fn of(items: &[Item]) -> Self {
+        let is_chinese = |item: &&Item| {
+            let characters =
+                item.question.chars().filter(|c| ('\u{3400}'..='\u{9FFF}').contains(c));
+            // Words, so that a formula does not outvote the sentence around it.
+            let is_word =
+                |word: &&str| word.len() > 1 && word.bytes().all(|b| b.is_ascii_alphabetic());
+            characters.count() > item.question.split(' ').filter(is_word).count()
+        };
+        if 2 * items.iter().filter(is_chinese).count() > items.len() { Self::Zh } else { Self::En }
+    }
+}
+
+/// Changes to a [`Template`], from a benchmark file or from flags.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Wording {
+    pub system: Option<String>,
+    pub instruction: Option<String>,
+    pub template: Option<String>,
+    pub option: Option<String>,
+    pub trim: Option<bool>,
+    pub drop: Option<DropShots>,
+}
+
 impl Template {
+    pub(super) fn with(self, wording: &Wording) -> Self {
+        let wording = wording.clone();
+        Self {
+            system: wording.system.unwrap_or(self.system),
+            instruction: wording.instruction.unwrap_or(self.instruction),
+            item: wording.template.unwrap_or(self.item),
+            option: wording.option.unwrap_or(self.option),
+            trim: wording.trim.unwrap_or(self.trim),
+            drop: wording.drop.unwrap_or(self.drop),
+        }
+    }
+
     /// The wording for questions that come with none.
     pub fn standard(language: Language) -> Self {
         let (instruction, item) = match language {

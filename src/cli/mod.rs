@@ -2,6 +2,8 @@
 
 mod cache;
 mod convert;
+mod prompts;
+mod selection;
 mod transfer;
 
 use std::process::ExitCode;
@@ -22,6 +24,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Prompts(prompts::Args),
     Convert(convert::Args),
     Cache(cache::Args),
 }
@@ -29,6 +32,7 @@ enum Command {
 impl Cli {
     pub fn execute(self) -> Result<ExitCode> {
         match self.command {
+            Command::Prompts(args) => args.execute(),
             Command::Convert(args) => args.execute(),
             Command::Cache(args) => args.execute(),
         }

@@ -4,7 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use logitmark::benchmark::Selection;
+use logitmark::benchmark::{Language, Selection, Wording};
+use logitmark::dataset::Layout;
 
 #[derive(Args)]
 #[command(next_help_heading = "Items and prompts")]
@@ -27,6 +28,23 @@ pub struct SelectionArgs {
     /// Whose prompts and average to use: official or lm-eval [default: official]
     #[arg(long)]
     protocol: Option<String>,
+    /// A file or folder of solved examples to take the shots from
+    #[arg(long, value_name = "PATH")]
+    dev: Option<PathBuf>,
+    /// The language of the prompt's wording [default: that of each subject's questions]
+    #[arg(long)]
+    language: Option<Language>,
+    /// The system message; the first paragraph of a plain prompt
+    #[arg(long, value_name = "TEXT")]
+    system: Option<String>,
+    /// The text above the shots; {subject} is the subject
+    #[arg(long, value_name = "TEXT")]
+    instruction: Option<String>,
+    /// How a question is shown, as in 'Q: {question}\n{options}\nAnswer:'
+    #[arg(long, value_name = "TEXT")]
+    template: Option<String>,
+    #[command(flatten)]
+    layout: Layout,
 }
 
 impl SelectionArgs {
@@ -38,6 +56,16 @@ impl SelectionArgs {
             limit: self.limit.map(NonZeroUsize::get),
             shots: self.shots,
             protocol: self.protocol.clone(),
+            dev: self.dev.clone(),
+            language: self.language,
+            wording: Wording {
+                system: self.system.clone(),
+                instruction: self.instruction.clone(),
+                // A line break is awkward to type in a shell.
+                template: self.template.as_ref().map(|text| text.replace("\\n", "\n")),
+                ..Wording::default()
+            },
+            layout: self.layout.clone(),
         }
     }
 }

@@ -1,5 +1,46 @@
 //! Files in, items out.
+//!
+//! `formats` turns a file into rows of named cells. `columns` finds what each column is for,
+//! `options` and `keys` read the many ways of writing those, and `reader` puts items together.
 
+mod columns;
+mod files;
+mod formats;
+mod groups;
+mod inline;
 mod item;
+mod keys;
+mod layout;
+mod options;
+mod reader;
 
+pub use files::{DataFile, Split};
 pub use item::{Groups, Item, MAX_OPTIONS, letter};
+pub use layout::{KeyForm, Layout};
+pub use reader::{Contents, read};
+
+/// The most that one file may hold, after unpacking.
+const MAX_BYTES: u64 = 1 << 30;
+const MAX_COLUMNS: usize = 1000;
+const MAX_ITEMS: usize = 5_000_000;
+/// How deep folders, and lists or maps in a cell, may be nested.
+const MAX_DEPTH: usize = 16;
+
+/// The first few names, for a message.
+pub(crate) fn first_few(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    const SHOWN: usize = 5;
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| shorten(name.as_ref())).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// A cell's text, cut to fit in a message.
+fn shorten(text: &str) -> String {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,101 @@
+//! Picks each subject's shots.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::{BySubject, Shots};
+use crate::dataset::{Item, first_few};
+use crate::error::refuse;
+
+/// How many shots a user's set gets, where it has that many.
+const DEFAULT: usize = 5;
+
+/// The solved examples that there are.
+pub enum Pools {
+    PerSubject(HashMap<String, Vec<Item>>),
+    /// The examples name none of the items' subjects, so they serve them all.
+    Shared(Vec<Item>),
+}
+
+impl Pools {
+    /// A publisher's examples stay as they are. Of a user's, those that would give away an item's
+    /// key are left out.
+    pub fn new(
+        mut pool: Vec<Item>,
+        items: &BySubject,
+        is_published: bool,
+        notes: &mut Vec<String>,
+    ) -> Self {
+        let mut leave_out = |pool: &mut Vec<Item>, reason: &str, unfit: &dyn Fn(&Item) -> bool| {
+            let count = pool.extract_if(.., |shot| unfit(shot)).count();
+            if count > 0 {
+                notes.push(format!("Examples that are no shots because they {reason}: {count}."));
+            }
+        };
+        leave_out(&mut pool, "have no key", &|shot| shot.answer.is_none());
+        if !is_published && !pool.is_empty() {
+            let scored: HashSet<_> = items.values().flatten().map(content).collect();
+            leave_out(&mut pool, "are among the items", &|shot| scored.contains(&content(shot)));
+        }
+        if !is_published && !pool.iter().any(|shot| items.contains_key(&shot.subject)) {
+            return Self::Shared(pool);
+        }
+        let mut pools = HashMap::<_, Vec<_>>::new();
+        pool.into_iter().for_each(|shot| pools.entry(shot.subject.clone()).or_default().push(shot));
+        Self::PerSubject(pools)
+    }
+
+    /// The first `count` for each subject; without a count, as many as there are up to [`DEFAULT`].
+    pub fn shots<'a>(
+        &self,
+        subjects: impl Iterator<Item = &'a String>,
+        count: Option<usize>,
+        notes: &mut Vec<String>,
+    ) -> Result<Shots> {
+        let (mut shots, mut without) = (Shots::new(), Vec::new());
+        for subject in subjects {
+            let pool = match self {
+                Self::PerSubject(pools) => pools.get(subject).map_or(&[][..], Vec::as_slice),
+                Self::Shared(pool) => pool,
+            };
+            if let Some(count) = count.filter(|count| *count > pool.len()) {
+                refuse!(
+                    "{count} shots are asked for, and {subject} has {} solved examples; \
+                     lower --shots, or pass more with --dev",
+                    pool.len()
+                );
+            }
+            let shot = |(row, shot): (usize, &Item)| Item {
+                id: format!("{subject}/shot/{row}"),
+                subject: subject.clone(),
+                groups: Default::default(),
+                ..shot.clone()
+            };
+            let taken: Vec<_> =
+                pool.iter().take(count.unwrap_or(DEFAULT)).enumerate().map(shot).collect();
+            if taken.is_empty() {
+                without.push(subject);
+            } else {
+                shots.insert(subject.clone(), taken);
+            }
+        }
+        if let Some(most) = shots.values().map(Vec::len).max().filter(|_| count.is_none()) {
+            notes.push(format!("Shots: the first of the dev examples, up to {most} a subject."));
+            if !without.is_empty() {
+                notes.push(format!(
+                    "Subjects with no dev examples, and so no shots: {}.",
+                    first_few(without)
+                ));
+            }
+        }
+        Ok(shots)
+    }
+}
+
+/// The same for an item whose options are in another order.
+fn content(item: &Item) -> (&str, Vec<&String>) {
+    let mut options: Vec<_> = item.options.iter().collect();
+    options.sort_unstable();
+    (&item.question, options)
+}

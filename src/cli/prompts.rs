@@ -1,0 +1,54 @@
+//! `logitmark prompts`: a benchmark's requests as JSON Lines.
+
+use std::io::{BufWriter, Write, stdout};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use logitmark::benchmark;
+use logitmark::prompt::Prompter;
+use serde::Serialize;
+
+use super::selection::SelectionArgs;
+use super::transfer;
+
+/// Print a benchmark's requests as JSON Lines; needs no model
+#[derive(clap::Args)]
+pub struct Args {
+    /// A built-in name, a benchmark TOML file, or a data file or folder
+    benchmark: String,
+    #[command(flatten)]
+    selection: SelectionArgs,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    id: &'a str,
+    prompt: String,
+    continuations: Vec<String>,
+    answer: Option<&'a str>,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<ExitCode> {
+        let loaded =
+            benchmark::load(&self.benchmark, &self.selection.selection(), &transfer::display())?;
+        for note in &loaded.notes {
+            eprintln!("{note}");
+        }
+        let prompter = Prompter::new(&loaded.benchmark, &loaded.shots, None)?;
+        let mut out = BufWriter::with_capacity(1 << 16, stdout().lock());
+        for item in &loaded.items {
+            let request = prompter.request(item, prompter.shots(item))?;
+            let line = Line {
+                id: &item.id,
+                prompt: request.prompt,
+                continuations: request.continuations,
+                answer: item.answer.as_deref(),
+            };
+            serde_json::to_writer(&mut out, &line)?;
+            out.write_all(b"\n")?;
+        }
+        out.flush()?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

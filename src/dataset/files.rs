@@ -1,0 +1,245 @@
+//! Finds data files, and reads each one's subject and split from its path.
+
+use std::fs::{self, File};
+use std::io::{Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use bytes::Bytes;
+use regex::Regex;
+use serde::Deserialize;
+use zip::ZipArchive;
+
+use super::{MAX_BYTES, MAX_DEPTH};
+use crate::error::{OrRefuse, refuse};
+
+/// In the order in which a split is picked for scoring.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Split {
+    Test,
+    Val,
+    Dev,
+    Train,
+}
+
+impl Split {
+    pub fn parse(word: &str) -> Option<Self> {
+        match word.to_ascii_lowercase().as_str() {
+            "test" => Some(Self::Test),
+            "val" | "valid" | "validation" => Some(Self::Val),
+            "dev" => Some(Self::Dev),
+            "train" => Some(Self::Train),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Test => "test",
+            Self::Val => "val",
+            Self::Dev => "dev",
+            Self::Train => "train",
+        }
+    }
+}
+
+/// A file on disk, in a zip archive or in the binary.
+#[derive(Debug, Clone)]
+pub struct DataFile {
+    /// The path, for messages.
+    pub name: String,
+    /// For rows that name no subject of their own.
+    pub subject: String,
+    pub split: Option<Split>,
+    /// In lower case.
+    pub extension: String,
+    source: Source,
+}
+
+#[derive(Debug, Clone)]
+enum Source {
+    Disk(PathBuf),
+    Member(ZipArchive<Cursor<Bytes>>, usize),
+    Memory(&'static str),
+}
+
+/// What a folder is searched for. A file that is named by itself may have any ending.
+const EXTENSIONS: [&str; 8] = ["csv", "tsv", "json", "jsonl", "ndjson", "parquet", "xlsx", "xls"];
+
+impl DataFile {
+    /// The file itself, or the data files in a folder or zip archive, in order of their paths.
+    pub fn list(path: &Path) -> Result<Vec<Self>> {
+        let full = std::path::absolute(path).or_refuse(|| format!("{path:?} is not a path"))?;
+        let mut found = Vec::new();
+        let mut root = file_name(&full);
+        if path.is_dir() {
+            walk(path, &mut Vec::new(), &mut found)?;
+            // A publisher's repository may hold nothing but an archive.
+            let (archives, plain): (Vec<_>, Vec<_>) =
+                found.into_iter().partition(|(parts, _)| has_extension(parts, &["zip"]));
+            if let ([(parts, _)], []) = (&archives[..], &plain[..]) {
+                return Self::list(&path.join(parts.join("/")));
+            }
+            found = plain;
+        } else if has_extension(&[&root], &["zip"]) {
+            root = split_extension(&root).0.to_owned();
+            found = members(path).or_refuse(|| format!("cannot read {}", path.display()))?;
+        } else {
+            fs::metadata(path).or_refuse(|| format!("cannot read {}", path.display()))?;
+            let folder = full.parent().map(file_name).unwrap_or_default();
+            let name = path.display().to_string();
+            return Ok(vec![Self::new(name, &folder, &[root], Source::Disk(path.into()))]);
+        }
+        if found.is_empty() {
+            refuse!("{} holds no data file ({})", path.display(), EXTENSIONS[..7].join(", "));
+        }
+        found.sort_by(|a, b| a.0.cmp(&b.0));
+        // Folders that hold everything say nothing about a file.
+        let (first, last) = (&found[0].0, &found[found.len() - 1].0);
+        let shared = (first[..first.len() - 1].iter().zip(last))
+            .take_while(|(a, b)| a == b && Split::parse(a).is_none())
+            .count();
+        if shared > 0 {
+            root = first[shared - 1].clone();
+        }
+        let name = |parts: &[String]| path.join(parts.join("/")).display().to_string();
+        let file =
+            |(parts, source): (Vec<_>, _)| Self::new(name(&parts), &root, &parts[shared..], source);
+        Ok(found.into_iter().map(file).collect())
+    }
+
+    /// A file that is built into the binary.
+    pub fn embedded(name: &str, text: &'static str) -> Self {
+        Self::new(name.into(), "", &[name.into()], Source::Memory(text))
+    }
+
+    pub fn with_split(self, split: Split) -> Self {
+        Self { split: Some(split), ..self }
+    }
+
+    pub fn with_subject(self, subject: &str) -> Self {
+        Self { subject: subject.into(), ..self }
+    }
+
+    /// Understands `law.csv`, `law_dev.csv`, `dev/law.csv` and `law/dev-00000-of-00001.parquet`.
+    fn new(name: String, root: &str, parts: &[String], source: Source) -> Self {
+        static SHARD: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"-\d+-of-\d+(-[0-9a-f]+)?$").expect("a valid pattern"));
+        let (last, folders) = parts.split_last().expect("a path has a file name");
+        let (stem, extension) = split_extension(last);
+        let stem = SHARD.replace(stem, "");
+        let mut split = folders.iter().rev().find_map(|folder| Split::parse(folder));
+        let mut subject: Vec<&str> =
+            folders.iter().map(String::as_str).filter(|f| Split::parse(f).is_none()).collect();
+        let (start, ending) = stem.rsplit_once(['_', '-', '.']).unwrap_or(("", &stem));
+        match Split::parse(ending) {
+            Some(named) if split.is_none_or(|folder| folder == named) => {
+                split = Some(named);
+                subject.extend((!start.is_empty()).then_some(start));
+            }
+            _ => subject.push(&stem),
+        }
+        Self {
+            name,
+            subject: if subject.is_empty() { root.into() } else { subject.join("/") },
+            // People keep all kinds of work in a folder named `dev`.
+            split: split.or(Split::parse(root).filter(|split| *split < Split::Dev)),
+            extension: extension.to_ascii_lowercase(),
+            source,
+        }
+    }
+
+    pub(super) fn bytes(&self) -> Result<Bytes> {
+        match &self.source {
+            Source::Disk(path) => read_file(path),
+            Source::Member(archive, index) => {
+                let mut archive = archive.clone();
+                let member = archive.by_index(*index)?;
+                read_limited(member.size(), member)
+            }
+            Source::Memory(text) => Ok(Bytes::from_static(text.as_bytes())),
+        }
+    }
+}
+
+fn read_file(path: &Path) -> Result<Bytes> {
+    let file = File::open(path)?;
+    read_limited(file.metadata()?.len(), file)
+}
+
+/// Refuses at once by the stated size, and does not rely on it.
+fn read_limited(size: u64, reader: impl Read) -> Result<Bytes> {
+    check_size(size)?;
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    check_size(bytes.len() as u64)?;
+    Ok(bytes.into())
+}
+
+pub(super) fn check_size(bytes: u64) -> Result<()> {
+    if bytes > MAX_BYTES {
+        refuse!(
+            "it holds more than the limit of {} GiB; split it into several files",
+            MAX_BYTES >> 30
+        );
+    }
+    Ok(())
+}
+
+/// Files with the parts of their paths below the folder or archive.
+type Found = Vec<(Vec<String>, Source)>;
+
+fn walk(folder: &Path, parts: &mut Vec<String>, found: &mut Found) -> Result<()> {
+    if parts.len() > MAX_DEPTH {
+        refuse!("{} is more than {MAX_DEPTH} folders deep", folder.display());
+    }
+    let unreadable = || format!("cannot read {}", folder.display());
+    for entry in fs::read_dir(folder).or_refuse(unreadable)? {
+        let path = entry.or_refuse(unreadable)?.path();
+        let name = file_name(&path);
+        if is_hidden(&name) {
+            continue;
+        }
+        parts.push(name);
+        if path.is_dir() {
+            walk(&path, parts, found)?;
+        } else if has_extension(parts, &EXTENSIONS) || has_extension(parts, &["zip"]) {
+            found.push((parts.clone(), Source::Disk(path)));
+        }
+        parts.pop();
+    }
+    Ok(())
+}
+
+fn members(path: &Path) -> Result<Found> {
+    let archive = ZipArchive::new(Cursor::new(read_file(path)?))?;
+    let mut found = Vec::new();
+    for (index, name) in archive.file_names().enumerate() {
+        let parts: Vec<String> =
+            name?.split(['/', '\\']).filter(|part| *part != ".").map(Into::into).collect();
+        if has_extension(&parts, &EXTENSIONS) && !parts.iter().any(|part| is_hidden(part)) {
+            found.push((parts, Source::Member(archive.clone(), index)));
+        }
+    }
+    Ok(found)
+}
+
+/// Also what Excel and macOS leave beside a file.
+fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') || name.starts_with("~$") || name == "__MACOSX"
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn split_extension(name: &str) -> (&str, &str) {
+    name.rsplit_once('.').unwrap_or((name, ""))
+}
+
+fn has_extension(parts: &[impl AsRef<str>], extensions: &[&str]) -> bool {
+    let extension = parts.last().map_or("", |name| split_extension(name.as_ref()).1);
+    extensions.iter().any(|known| known.eq_ignore_ascii_case(extension))
+}

@@ -1,0 +1,129 @@
+//! JSON and JSON Lines. Values are kept as written: `1.50` does not become `1.5`.
+
+use std::fmt;
+
+use anyhow::Result;
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::{Cell, Row, Table, Visit};
+use crate::dataset::{Layout, MAX_DEPTH, columns};
+use crate::error::{OrRefuse, refuse};
+
+pub fn visit(text: &str, layout: &Layout, visit: Visit) -> Result<()> {
+    let values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
+    let values =
+        values.collect::<Result<Vec<_>, _>>().or_refuse(|| "it is not valid JSON".into())?;
+    let [only] = values[..] else {
+        return visit(lines(text, values));
+    };
+    if only.get().starts_with('[') {
+        return visit(entries(None, serde_json::from_str(only.get())?));
+    }
+    let Fields(fields) =
+        serde_json::from_str(only.get()).or_refuse(|| "it holds no questions".into())?;
+    let names: Vec<_> = fields.iter().map(|(name, _)| name.clone()).collect();
+    // Lists of questions inside one object: `{"version": 1, "data": [...]}`, or one for each subject.
+    let mut lists = Vec::new();
+    for (name, value) in &fields {
+        let is_list =
+            value.get().strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'));
+        if is_list && !columns::names_options(name) {
+            lists.push((name, serde_json::from_str::<Vec<&RawValue>>(value.get())?));
+        }
+    }
+    if !lists.is_empty() && !columns::is_header(&names, layout) {
+        let several = lists.len() > 1;
+        return lists
+            .into_iter()
+            .try_for_each(|(name, list)| visit(entries(several.then(|| name.clone()), list)));
+    }
+    if columns::names_question(&names, layout) {
+        return visit(lines(text, values));
+    }
+    // Questions under their ids.
+    let rows = fields.into_iter().zip(1..).map(|((id, value), number)| {
+        let mut fields = object(value, "entry", number)?;
+        if !fields.iter().any(|(name, _)| name == "id") {
+            fields.push(("id".into(), Cell::Text(id)));
+        }
+        Ok(Row::from_fields(number, fields))
+    });
+    visit(Table { title: None, unit: "entry", remarks: vec!["JSON".into()], rows: Box::new(rows) })
+}
+
+fn entries<'a>(title: Option<String>, list: Vec<&'a RawValue>) -> Table<'a> {
+    let rows = (list.into_iter().zip(1..))
+        .map(|(value, number)| Ok(Row::from_fields(number, object(value, "entry", number)?)));
+    Table { title, unit: "entry", remarks: vec!["JSON".into()], rows: Box::new(rows) }
+}
+
+/// `values` are slices of `text`.
+fn lines<'a>(text: &'a str, values: Vec<&'a RawValue>) -> Table<'a> {
+    let (mut counted, mut number) = (0, 1);
+    let rows = values.into_iter().map(move |value| {
+        let start = value.get().as_ptr().addr() - text.as_ptr().addr();
+        number += text[counted..start].matches('\n').count();
+        counted = start;
+        Ok(Row::from_fields(number, object(value, "line", number)?))
+    });
+    Table { title: None, unit: "line", remarks: vec!["JSON Lines".into()], rows: Box::new(rows) }
+}
+
+fn object(value: &RawValue, unit: &str, number: usize) -> Result<Vec<(String, Cell)>> {
+    match cell(value, 0).or_refuse(|| format!("{unit} {number}"))? {
+        Cell::Map(fields) => Ok(fields),
+        _ => refuse!("{unit} {number} is not an object with a question"),
+    }
+}
+
+/// JSON that was written into a cell of another format.
+pub fn parse_cell(text: &str) -> Option<Cell> {
+    cell(serde_json::from_str(text).ok()?, 0).ok()
+}
+
+fn cell(value: &RawValue, depth: usize) -> Result<Cell> {
+    if depth > MAX_DEPTH {
+        refuse!("it is nested more than {MAX_DEPTH} deep");
+    }
+    let text = value.get();
+    Ok(match text.as_bytes()[0] {
+        b'"' => Cell::Text(serde_json::from_str(text)?),
+        b'n' => Cell::EMPTY,
+        b'[' => {
+            let list: Vec<&RawValue> = serde_json::from_str(text)?;
+            Cell::List(list.into_iter().map(|value| cell(value, depth + 1)).collect::<Result<_>>()?)
+        }
+        b'{' => {
+            let Fields(fields) = serde_json::from_str(text)?;
+            let fields =
+                fields.into_iter().map(|(name, value)| Ok((name, cell(value, depth + 1)?)));
+            Cell::Map(fields.collect::<Result<_>>()?)
+        }
+        _ => Cell::Text(text.into()),
+    })
+}
+
+/// An object's fields. Unlike a map, it does not lose one whose name is repeated.
+struct Fields<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Fields<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Fields(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Fields<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(field) = map.next_entry()? {
+            self.0.push(field);
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,121 @@
+//! A file in, tables of named cells out.
+
+mod delimited;
+mod grid;
+mod json;
+mod parquet;
+mod text;
+mod workbook;
+
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::{DataFile, Layout};
+use crate::error::refuse;
+pub use json::parse_cell as parse_json;
+
+/// Numbers and truth values are text too, as typed. A missing value is empty text.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cell {
+    Text(String),
+    List(Vec<Cell>),
+    Map(Vec<(String, Cell)>),
+}
+
+impl Cell {
+    pub const EMPTY: Self = Self::Text(String::new());
+
+    pub fn is_blank(&self) -> bool {
+        match self {
+            Self::Text(text) => is_blank(text),
+            Self::List(cells) => cells.iter().all(Self::is_blank),
+            Self::Map(fields) => fields.is_empty(),
+        }
+    }
+
+    pub fn into_text(self) -> Result<String> {
+        match self {
+            Self::Text(text) => Ok(text),
+            _ => refuse!("a list or map stands where text is expected"),
+        }
+    }
+
+    /// A list's texts, or the one text.
+    pub fn into_texts(self) -> Result<Vec<String>> {
+        match self {
+            Self::List(cells) => cells.into_iter().map(Self::into_text).collect(),
+            other => Ok(vec![other.into_text()?]),
+        }
+    }
+}
+
+pub fn is_blank(text: &str) -> bool {
+    text.trim_start().is_empty()
+}
+
+pub struct Row {
+    /// Where the user finds it, counted from 1 in the table's unit.
+    pub number: usize,
+    pub names: Rc<Vec<String>>,
+    pub cells: Vec<Cell>,
+}
+
+impl Row {
+    /// Lifts the fields of a nested question (`stem`, `choices`) or of metadata to the top.
+    fn from_fields(number: usize, fields: Vec<(String, Cell)>) -> Self {
+        let mut flat = Vec::with_capacity(fields.len());
+        for (name, cell) in fields {
+            match (name.as_str(), cell) {
+                ("question" | "meta" | "metadata", Cell::Map(inner)) => flat.extend(inner),
+                (_, cell) => flat.push((name, cell)),
+            }
+        }
+        let (names, cells) = flat.into_iter().unzip();
+        Self { number, names: Rc::new(names), cells }
+    }
+}
+
+pub struct Table<'a> {
+    /// The name of the sheet or list, where the file has several.
+    pub title: Option<String>,
+    /// What a row's number counts: `line`, `row` or `entry`.
+    pub unit: &'static str,
+    /// For the user: the format, and what was guessed or passed over.
+    pub remarks: Vec<String>,
+    pub rows: Box<dyn Iterator<Item = Result<Row>> + 'a>,
+}
+
+type Visit<'a> = &'a mut dyn FnMut(Table) -> Result<()>;
+
+/// Hands over each of the file's tables. Content decides the format, as endings are often wrong.
+pub fn visit_tables(file: &DataFile, layout: &Layout, visit: Visit) -> Result<()> {
+    let bytes = file.bytes()?;
+    if bytes.starts_with(b"PAR1") {
+        return parquet::visit(bytes, visit);
+    }
+    if bytes.starts_with(b"PK\x03\x04") {
+        return workbook::visit(&bytes, layout, visit);
+    }
+    if bytes.starts_with(b"\xD0\xCF\x11\xE0") {
+        refuse!("it is an old or password-protected Excel file; save it as plain xlsx or CSV");
+    }
+    if bytes.starts_with(b"version https://git-lfs") {
+        refuse!("it is a Git LFS pointer; fetch the data with `git lfs pull`");
+    }
+    let (text, encoding) = text::decode(&bytes, layout.encoding.as_deref())?;
+    let mut visit = |mut table: Table| {
+        table.remarks.insert(1, encoding.into());
+        visit(table)
+    };
+    let start = text.trim_start();
+    let is_json = match file.extension.as_str() {
+        "json" | "jsonl" | "ndjson" => true,
+        _ => start.strip_prefix('[').unwrap_or(start).trim_start().starts_with("{\""),
+    };
+    if is_json {
+        json::visit(&text, layout, &mut visit)
+    } else {
+        visit(delimited::table(&text, layout)?)
+    }
+}
