@@ -5,7 +5,9 @@ use bytemuck::Zeroable;
 use half::f16;
 use rayon::prelude::*;
 
-use super::avx2::{self, LANES, LARGEST_FACTOR, Pairs, PanelRounding, ROWS, Rounding, Tile};
+use super::avx2::{
+    self, LANES, LARGEST_FACTOR, Pairs, PanelRounding, ROWS, Rounding, Scores, Tile,
+};
 use super::matrix::{Matrix, Output};
 
 /// Values keep 14 bits, three more than the cache has. The rest of an `i32` is for the weights.
@@ -203,7 +205,13 @@ impl Attention<'_> {
         for (&block, scores) in scratch.blocks.iter().zip(&mut scratch.scores) {
             let panel = &cache.keys[(first + block) * width / 2..][..width / 2];
             *scores = Zeroable::zeroed();
-            avx2::multiply_add(rows, roundings, panel, &cache.key_roundings[first + block], scores);
+            avx2::multiply_add(
+                rows,
+                roundings.each_ref(),
+                panel,
+                &cache.key_roundings[first + block],
+                scores,
+            );
         }
         if let Some(cap) = self.soft_cap {
             scratch.scores.iter_mut().for_each(|scores| avx2::soft_cap(scores, cap));
@@ -223,12 +231,9 @@ impl Attention<'_> {
     ) -> Digits {
         let (mask, steps) =
             (self.mask_row(query.token), &cache.value_steps[group * self.blocks()..]);
-        let masks =
-            scores.iter_mut().zip(&*blocks).map(|(tile, &block)| (&mut tile[row], &mask[block]));
-        let highest = avx2::apply_mask(masks, self.slopes[query.head]);
-        let steps =
-            scores.iter_mut().zip(&*blocks).map(|(tile, &block)| (&mut tile[row], &steps[block]));
-        let (sum, largest) = avx2::exponentiate(steps, highest);
+        let mut row = Scores { tiles: scores, blocks, index: row };
+        let highest = avx2::apply_mask(&mut row, mask, self.slopes[query.head]);
+        let (sum, largest) = avx2::exponentiate(&mut row, steps, highest);
         if highest.is_nan() || highest == f32::INFINITY || largest.is_nan() {
             return Digits { factors: [0.0; 2], worth: [f32::NAN, 0.0] };
         }
@@ -237,7 +242,7 @@ impl Attention<'_> {
         }
 
         let sum = sum + self.sinks.map_or(0.0, |sinks| (sinks[query.head] - highest).exp());
-        let spread = avx2::scaled_sum(scores.iter().map(|tile| &tile[row]), 1.0 / largest);
+        let spread = avx2::scaled_sum(&row, 1.0 / largest);
         let room = LARGEST_WEIGHT_SUM - cells as f32 / 2.0;
         let first = LARGEST_WEIGHT.min(room / spread) / largest;
         let worth = 1.0 / first / sum;
@@ -271,10 +276,11 @@ impl Attention<'_> {
                 }
             }
             for part in 0..parts {
-                let values = scratch.blocks.iter().map(|&block| &values[block * parts + part]);
-                let sums = avx2::weighted_sums(scratch.digits.iter().zip(values));
+                let sums =
+                    avx2::weighted_sums(&scratch.digits, &scratch.blocks, &values[part..], parts);
                 for ((result, sums), digits) in results.iter_mut().zip(&sums).zip(&digits) {
-                    for (result, &sum) in result.iter_mut().skip(part * LANES).zip(sums) {
+                    let result = result.get_mut(part * LANES..).unwrap_or_default();
+                    for (result, &sum) in result.iter_mut().zip(sums) {
                         *result += sum as f32 * digits.worth[digit];
                     }
                 }

@@ -1,8 +1,11 @@
 //! The inner loops, in AVX2. Everything that depends on the instruction set is here.
+//!
+//! They use plain loops: a closure inherits the instruction sets, so the standard library's
+//! adapters, which lack them, cannot inline it.
 
 use std::arch::x86_64::*;
 
-use bytemuck::{Pod, Zeroable, cast, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, cast, cast_slice_mut};
 use half::f16;
 
 /// Rows of a tile: tokens in a product, queries in attention.
@@ -24,11 +27,27 @@ pub fn detected() -> bool {
 pub struct Pairs([__m256i; 2]);
 
 /// What turns a rounded block's integer sums back into real ones.
-#[derive(Clone, Copy, Default)]
-pub struct Rounding {
+#[derive(Clone, Copy)]
+pub struct Rounding<const OUTLIERS: usize = 0> {
     pub step: f32,
     /// The block's own term in Winograd's formula; see [`multiply_add`].
     own_term: i32,
+    outliers: [Outlier; OUTLIERS],
+}
+
+impl<const OUTLIERS: usize> Default for Rounding<OUTLIERS> {
+    fn default() -> Self {
+        Self { step: 0.0, own_term: 0, outliers: [Outlier::zeroed(); OUTLIERS] }
+    }
+}
+
+/// A value that is left out of its block, and multiplied as a float.
+#[derive(Clone, Copy, Zeroable)]
+struct Outlier {
+    value: f32,
+    pair: u32,
+    /// 1 in the value's place in its pair, and 0 in the other.
+    place: [i16; 2],
 }
 
 /// The roundings of a panel's 16 rows.
@@ -70,24 +89,35 @@ fn narrow([low, high]: [__m256i; 2]) -> __m256i {
     _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packs_epi32(low, high))
 }
 
+/// Converts half-precision floats, several times as fast as ggml's portable code.
+#[target_feature(enable = "avx2,fma,f16c")]
+pub fn widen(stored: &[f16], floats: &mut [f32]) {
+    let ((groups, rest), (slots, last_slots)) =
+        (stored.as_chunks::<8>(), floats.as_chunks_mut::<8>());
+    for (group, slot) in groups.iter().zip(slots) {
+        *slot = cast(_mm256_cvtph_ps(cast(*group)));
+    }
+    for (value, slot) in rest.iter().zip(last_slots) {
+        *slot = value.to_f32();
+    }
+}
+
 /// Rounds a block to integers of at most `largest`, padding it with zeros to fill `rounded`. A
 /// value that is not finite makes the step, and so every product, NaN.
 #[target_feature(enable = "avx2,fma,f16c")]
 pub fn round(values: &[f32], largest: f32, rounded: &mut [i16]) -> Rounding {
-    let (whole, rest) = values.as_chunks::<LANES>();
-    let mut last = [0.0; LANES];
+    let (groups, rest) = values.as_chunks::<LANES>();
     if !rest.is_empty() {
-        last[..rest.len()].copy_from_slice(rest);
+        return round(&[values, &[0.0; LANES][rest.len()..]].concat(), largest, rounded);
     }
-    let last = (!rest.is_empty()).then_some(&last);
 
     let (mut peaks, mut squares) = ([_mm256_setzero_ps(); 2], [_mm256_setzero_ps(); 2]);
-    whole.iter().chain(last).for_each(|group| {
-        for (half, x) in halves(group).into_iter().enumerate() {
-            peaks[half] = _mm256_max_ps(peaks[half], _mm256_andnot_ps(_mm256_set1_ps(-0.0), x));
-            squares[half] = _mm256_fmadd_ps(x, x, squares[half]);
+    for group in groups {
+        for ((peak, square), x) in peaks.iter_mut().zip(&mut squares).zip(halves(group)) {
+            *peak = _mm256_max_ps(*peak, _mm256_andnot_ps(_mm256_set1_ps(-0.0), x));
+            *square = _mm256_fmadd_ps(x, x, *square);
         }
-    });
+    }
     let peak = greatest(_mm256_max_ps(peaks[0], peaks[1]));
     let [a, b, c, d, e, f, g, h]: [f32; 8] = cast(_mm256_add_ps(squares[0], squares[1]));
     let norm = (((a + e) + (c + g)) + ((b + f) + (d + h))).sqrt();
@@ -103,8 +133,7 @@ pub fn round(values: &[f32], largest: f32, rounded: &mut [i16]) -> Rounding {
 
     let factor = _mm256_set1_ps(1.0 / step);
     let mut own_terms = _mm256_setzero_si256();
-    let mut slots = rounded.as_chunks_mut::<LANES>().0.iter_mut();
-    whole.iter().chain(last).for_each(|group| {
+    for (group, slot) in groups.iter().zip(rounded[..values.len()].as_chunks_mut::<LANES>().0) {
         let [low, high] = halves(group);
         let packed = narrow([
             _mm256_cvtps_epi32(_mm256_mul_ps(low, factor)),
@@ -112,10 +141,49 @@ pub fn round(values: &[f32], largest: f32, rounded: &mut [i16]) -> Rounding {
         ]);
         let first_by_second = _mm256_madd_epi16(packed, _mm256_srli_epi64::<32>(packed));
         own_terms = _mm256_add_epi32(own_terms, first_by_second);
-        *slots.next().expect("the rounded block is as long as the block") = cast(packed);
-    });
+        *slot = cast(packed);
+    }
     let own_term = cast::<_, [i32; 8]>(own_terms).into_iter().fold(0, i32::wrapping_add);
-    Rounding { step, own_term }
+    Rounding { step, own_term, outliers: [] }
+}
+
+/// Like [`round`], but sets a few of the largest values aside, which gives the rest a finer step.
+/// A model's activations hold values thousands of times the size of their neighbours.
+#[target_feature(enable = "avx2,fma,f16c")]
+pub fn round_without_outliers<const OUTLIERS: usize>(
+    values: &[f32],
+    copy: &mut Vec<f32>,
+    rounded: &mut [i16],
+) -> Rounding<OUTLIERS> {
+    // A value's key is its size, with its index in place of the last bits.
+    const INDEX: i32 = 0xfff;
+    assert!(values.len() <= INDEX as usize);
+    copy.clear();
+    copy.extend_from_slice(values);
+    copy.resize(values.len().next_multiple_of(LANES), 0.0);
+    let mut indices: [__m256i; 2] = cast([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
+    let mut keys = indices;
+    for group in copy.as_chunks().0 {
+        for ((key, index), x) in keys.iter_mut().zip(&mut indices).zip(halves(group)) {
+            let size = _mm256_and_si256(cast(x), _mm256_set1_epi32(i32::MAX & !INDEX));
+            *key = _mm256_max_epi32(*key, _mm256_or_si256(size, *index));
+            *index = _mm256_add_epi32(*index, _mm256_set1_epi32(LANES as i32));
+        }
+    }
+
+    let mut outliers = [Outlier::zeroed(); OUTLIERS];
+    for outlier in &mut outliers {
+        let largest =
+            cast::<_, [i32; 8]>(_mm256_max_epi32(keys[0], keys[1])).into_iter().fold(0, i32::max);
+        for key in &mut keys {
+            *key = _mm256_andnot_si256(_mm256_cmpeq_epi32(*key, _mm256_set1_epi32(largest)), *key);
+        }
+        let index = (largest & INDEX) as usize;
+        let value = std::mem::take(&mut copy[index]);
+        *outlier = Outlier { value, pair: index as u32 / 2, place: [[1, 0], [0, 1]][index % 2] };
+    }
+    let Rounding { step, own_term, .. } = round(copy, LARGEST_FACTOR, rounded);
+    Rounding { step, own_term, outliers }
 }
 
 /// Lays 16 rounded rows, stored one after another, side by side as a panel.
@@ -149,6 +217,13 @@ pub fn interleave(rows: &[i16], panel: &mut [Pairs]) {
     }
 }
 
+/// Asks for memory that will be needed soon.
+#[inline]
+#[target_feature(enable = "avx2,fma,f16c")]
+pub fn prefetch<T>(address: *const T) {
+    _mm_prefetch::<_MM_HINT_T0>(address.cast());
+}
+
 /// Pairs up 16 values of one row with those of another.
 #[target_feature(enable = "avx2,fma,f16c")]
 pub fn pair_up(first: &[i16; LANES], second: &[i16; LANES]) -> Pairs {
@@ -167,9 +242,9 @@ pub fn pair_up(first: &[i16; LANES], second: &[i16; LANES]) -> Pairs {
 /// belong to one block each, and are worked out when that is rounded.
 #[inline]
 #[target_feature(enable = "avx2,fma,f16c")]
-pub fn multiply_add(
+pub fn multiply_add<const OUTLIERS: usize>(
     rows: [&[i16]; ROWS],
-    row_roundings: [Rounding; ROWS],
+    row_roundings: [&Rounding<OUTLIERS>; ROWS],
     panel: &[Pairs],
     panel_rounding: &PanelRounding,
     sums: &mut Tile<f32>,
@@ -197,27 +272,45 @@ pub fn multiply_add(
     let own_terms: [__m256i; 2] = cast(panel_rounding.own_term);
     let steps = halves(&panel_rounding.step);
     for ((sums, dots), rounding) in sums.iter_mut().zip(dots).zip(row_roundings) {
-        let mut total = halves(sums);
+        let mut real = [_mm256_setzero_ps(); 2];
         for half in 0..2 {
             let extra = _mm256_add_epi32(own_terms[half], _mm256_set1_epi32(rounding.own_term));
             let dot = _mm256_cvtepi32_ps(_mm256_sub_epi32(dots[half], extra));
-            let step = _mm256_mul_ps(steps[half], _mm256_set1_ps(rounding.step));
-            total[half] = _mm256_fmadd_ps(dot, step, total[half]);
+            real[half] = _mm256_mul_ps(dot, _mm256_set1_ps(rounding.step));
+        }
+        for outlier in &rounding.outliers {
+            for (real, pairs) in real.iter_mut().zip(panel[outlier.pair as usize].0) {
+                let factors = _mm256_madd_epi16(pairs, _mm256_set1_epi32(cast(outlier.place)));
+                *real = _mm256_fmadd_ps(
+                    _mm256_cvtepi32_ps(factors),
+                    _mm256_set1_ps(outlier.value),
+                    *real,
+                );
+            }
+        }
+        let mut total = halves(sums);
+        for half in 0..2 {
+            total[half] = _mm256_fmadd_ps(real[half], steps[half], total[half]);
         }
         *sums = cast(total);
     }
 }
 
-/// For four rows of weights, the weighted sums of 16 dimensions of the cells' values.
+/// For four rows of weights, the weighted sums of 16 dimensions of the cells' values. Each block
+/// has its values `stride` after those of the block before.
 #[inline]
 #[target_feature(enable = "avx2,fma,f16c")]
-pub fn weighted_sums<'a>(
-    blocks: impl Iterator<Item = (&'a Tile<i16>, &'a [Pairs; LANES / 2])>,
+pub fn weighted_sums(
+    weights: &[Tile<i16>],
+    blocks: &[usize],
+    values: &[[Pairs; LANES / 2]],
+    stride: usize,
 ) -> Tile<i32> {
     let mut sums = [[_mm256_setzero_si256(); 2]; ROWS];
-    for (weights, values) in blocks {
-        // An opaque length keeps the compiler from unrolling this and spilling the sums.
-        for (pair, values) in values.iter().enumerate().take(std::hint::black_box(LANES / 2)) {
+    // An opaque length keeps the compiler from unrolling the loop and spilling the sums.
+    let pairs = std::hint::black_box(LANES / 2).min(LANES / 2);
+    for (weights, &block) in weights.iter().zip(blocks) {
+        for (pair, values) in values[block * stride][..pairs].iter().enumerate() {
             for (weights, sums) in weights.iter().zip(&mut sums) {
                 let weight = _mm256_set1_epi32(cast(weights.as_chunks::<2>().0[pair]));
                 for (sum, values) in sums.iter_mut().zip(values.0) {
@@ -290,16 +383,21 @@ impl ExactSum {
     }
 }
 
+/// One row of some tiles, each of which holds the scores of a block of cells.
+pub struct Scores<'a> {
+    pub tiles: &'a mut [Tile<f32>],
+    pub blocks: &'a [usize],
+    pub index: usize,
+}
+
 /// Adds `slope × mask` to one row's scores, and returns the highest, or NaN if a visible one is.
 #[inline]
 #[target_feature(enable = "avx2,fma,f16c")]
-pub fn apply_mask<'a>(
-    blocks: impl Iterator<Item = (&'a mut [f32; LANES], &'a [f16; LANES])>,
-    slope: f32,
-) -> f32 {
+pub fn apply_mask(row: &mut Scores, mask: &[[f16; LANES]], slope: f32) -> f32 {
     let never = _mm256_set1_ps(f32::NEG_INFINITY);
     let (mut highest, mut invalid) = (never, _mm256_setzero_ps());
-    for (scores, mask) in blocks {
+    for (tile, &block) in row.tiles.iter_mut().zip(row.blocks) {
+        let (scores, mask) = (&mut tile[row.index], &mask[block]);
         let mut masked = halves(scores);
         for (score, bias) in masked.iter_mut().zip(cast::<_, [__m128i; 2]>(*mask)) {
             let bias = _mm256_cvtph_ps(bias);
@@ -319,12 +417,10 @@ pub fn apply_mask<'a>(
 /// the exponentials and the largest product.
 #[inline]
 #[target_feature(enable = "avx2,fma,f16c")]
-pub fn exponentiate<'a>(
-    blocks: impl Iterator<Item = (&'a mut [f32; LANES], &'a [f32; LANES])>,
-    highest: f32,
-) -> (f32, f32) {
+pub fn exponentiate(row: &mut Scores, steps: &[[f32; LANES]], highest: f32) -> (f32, f32) {
     let (mut sum, mut largest) = (ExactSum(_mm256_setzero_si256()), _mm256_setzero_si256());
-    for (scores, steps) in blocks {
+    for (tile, &block) in row.tiles.iter_mut().zip(row.blocks) {
+        let (scores, steps) = (&mut tile[row.index], &steps[block]);
         let mut weights = halves(scores);
         for (weight, step) in weights.iter_mut().zip(halves(steps)) {
             let power = exp(_mm256_sub_ps(*weight, _mm256_set1_ps(highest)));
@@ -342,10 +438,12 @@ pub fn exponentiate<'a>(
 /// The sum of weights that `factor` brings to at most 1.
 #[inline]
 #[target_feature(enable = "avx2,fma,f16c")]
-pub fn scaled_sum<'a>(blocks: impl Iterator<Item = &'a [f32; LANES]>, factor: f32) -> f32 {
+pub fn scaled_sum(row: &Scores, factor: f32) -> f32 {
     let mut sum = ExactSum(_mm256_setzero_si256());
-    for group in blocks.flat_map(|weights| cast_slice::<_, [f32; 8]>(weights)) {
-        sum.add(_mm256_mul_ps(cast(*group), _mm256_set1_ps(factor)));
+    for tile in row.tiles.iter() {
+        for weights in halves(&tile[row.index]) {
+            sum.add(_mm256_mul_ps(weights, _mm256_set1_ps(factor)));
+        }
     }
     sum.total()
 }

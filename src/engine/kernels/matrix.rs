@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use half::slice::HalfFloatSliceExt;
-use half::{bf16, f16};
 use llama_cpp_sys_2 as sys;
+
+use super::avx2;
 
 /// How a tensor's values are stored.
 #[derive(Clone, Copy)]
@@ -44,6 +44,7 @@ pub struct Matrix<'a> {
 
 impl<'a> Matrix<'a> {
     /// Part of a row as floats, decoded into `buffer` unless it is stored that way.
+    #[target_feature(enable = "avx2,fma,f16c")]
     pub fn read<'b>(&self, row: usize, columns: Range<usize>, buffer: &'b mut Vec<f32>) -> &'b [f32]
     where
         'a: 'b,
@@ -58,13 +59,7 @@ impl<'a> Matrix<'a> {
         };
         buffer.resize(units.len() * unit, 0.0);
         match kind {
-            // ggml converts these one value at a time.
-            sys::GGML_TYPE_F16 => {
-                bytemuck::cast_slice::<_, f16>(stored).convert_to_f32_slice(buffer)
-            }
-            sys::GGML_TYPE_BF16 => {
-                bytemuck::cast_slice::<_, bf16>(stored).convert_to_f32_slice(buffer);
-            }
+            sys::GGML_TYPE_F16 => avx2::widen(bytemuck::cast_slice(stored), buffer),
             // SAFETY: `stored` holds whole blocks of this type, and `buffer` all their values.
             _ => unsafe {
                 to_float(stored.as_ptr().cast(), buffer.as_mut_ptr(), buffer.len() as i64)
@@ -88,6 +83,10 @@ unsafe impl Sync for Output<'_> {}
 impl<'a> Output<'a> {
     pub fn new(values: &'a mut [f32], columns: usize) -> Self {
         Self { start: values.as_mut_ptr(), len: values.len(), columns, memory: PhantomData }
+    }
+
+    pub fn address(&self, row: usize, column: usize) -> *const f32 {
+        self.start.wrapping_add(row * self.columns + column)
     }
 
     /// # Safety

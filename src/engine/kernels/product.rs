@@ -13,9 +13,10 @@ use super::avx2::{self, LANES, LARGEST_FACTOR, Pairs, PanelRounding, ROWS, Round
 use super::matrix::{Matrix, Output};
 
 /// Shorter blocks are more exact, and longer ones convert their sums to floats less often.
-const LONGEST_BLOCK: usize = 320;
+const LONGEST_BLOCK: usize = 576;
+const OUTLIERS: usize = 4;
 /// A strip of this many blocks and panels, about 256 KiB, stays in a core's second-level cache.
-const STRIP_BLOCKS: usize = 4;
+const STRIP_BLOCKS: usize = 2;
 const STRIP_PANELS: usize = 8;
 
 /// Inputs, rounded once for every product that reads them.
@@ -24,18 +25,15 @@ pub struct Rounded {
     columns: usize,
     block_len: usize,
     values: Vec<i16>,
-    roundings: Vec<Rounding>,
+    roundings: Vec<Rounding<OUTLIERS>>,
 }
 
 impl Rounded {
     #[target_feature(enable = "avx2,fma,f16c")]
     pub fn fill(&mut self, rows: &[&[f32]]) {
         self.columns = rows[0].len();
-        // Where it can, a block coincides with one of a K-quantized type.
-        self.block_len = match self.columns % 256 {
-            0 => 256,
-            _ => self.columns.div_ceil(self.columns.div_ceil(LONGEST_BLOCK)).next_multiple_of(32),
-        };
+        let blocks = self.columns.div_ceil(LONGEST_BLOCK);
+        self.block_len = self.columns.div_ceil(blocks).next_multiple_of(32);
         let (width, blocks, block_len) = (self.width(), self.blocks(), self.block_len);
         // Never shortened, as growing again would clear the memory each time.
         self.values.resize(self.values.len().max(rows.len() * width), 0);
@@ -43,10 +41,10 @@ impl Rounded {
         (rows, self.values.par_chunks_mut(width), self.roundings.par_chunks_mut(blocks))
             .into_par_iter()
             .with_min_len(32)
-            .for_each(|(row, values, roundings)| {
+            .for_each_init(Vec::new, |copy, (row, values, roundings)| {
                 let blocks = row.chunks(block_len).zip(values.chunks_mut(block_len));
                 for ((block, rounded), rounding) in blocks.zip(roundings) {
-                    *rounding = avx2::round(block, LARGEST_FACTOR, rounded);
+                    *rounding = avx2::round_without_outliers(block, copy, rounded);
                 }
             });
     }
@@ -167,21 +165,25 @@ unsafe fn multiply_strip(
         strip.fill(weights, rows.clone(), columns, block_len);
 
         for routes in routes.chunks(ROWS) {
-            // A short tile repeats its last row.
-            let tile: [usize; ROWS] =
-                std::array::from_fn(|row| routes[row.min(routes.len() - 1)].input);
-            let values = tile.map(|row| &inputs.values[row * input_width + start..][..width]);
-            let roundings =
-                tile.map(|row| &inputs.roundings[row * input_blocks + first_block..][..blocks]);
+            let (mut values, mut roundings) = ([&[][..]; ROWS], [&[][..]; ROWS]);
+            for row in 0..ROWS {
+                // A short tile repeats its last row.
+                let input = routes[row.min(routes.len() - 1)].input;
+                values[row] = &inputs.values[input * input_width + start..][..width];
+                roundings[row] = &inputs.roundings[input * input_blocks + first_block..][..blocks];
+            }
             let mut tiles = [[[0.0; LANES]; ROWS]; STRIP_PANELS];
             let panels = strip.pairs.chunks(width / 2).zip(strip.roundings.chunks(blocks));
-            for ((panel, panel_roundings), sums) in panels.zip(&mut tiles) {
+            for (index, ((panel, panel_roundings), sums)) in panels.zip(&mut tiles).enumerate() {
+                for route in routes {
+                    avx2::prefetch(output.address(route.output, rows.start + index * LANES));
+                }
                 for (block, pairs) in panel.chunks(block_len / 2).enumerate() {
                     let mut block_values = values;
-                    let mut block_roundings = [Rounding::default(); ROWS];
+                    let mut block_roundings = [&roundings[0][block]; ROWS];
                     for row in 0..ROWS {
                         block_values[row] = &values[row][block * block_len..];
-                        block_roundings[row] = roundings[row][block];
+                        block_roundings[row] = &roundings[row][block];
                     }
                     avx2::multiply_add(
                         block_values,

@@ -168,7 +168,7 @@ fn products_survive_zeros_outliers_and_extreme_sizes() {
     weights[2 * columns..3 * columns].fill(0.0);
     let scaled = |factor: f32| plain.iter().map(|value| value * factor).collect::<Vec<_>>();
     let mut spiked = plain.clone();
-    spiked[7] = 1e3;
+    spiked[7] = 3e4;
     let inputs =
         [vec![-1.0; columns], scaled(1.0), scaled(0.0), scaled(1e-25), scaled(1e25), spiked];
     let [ours, theirs] = product(F32, [columns, rows, inputs.len()], &weights, &inputs.concat());
@@ -215,6 +215,7 @@ fn experts_and_repeated_weights_match() {
 
 #[test]
 fn part_of_a_row_may_start_inside_a_quantized_block() {
+    needs_avx2!();
     let graph = Graph::new();
     let values = noise(&mut ChaCha8Rng::seed_from_u64(4), 96);
     // SAFETY: a Q8_0 block of 32 values takes 34 bytes.
@@ -228,7 +229,8 @@ fn part_of_a_row_may_start_inside_a_quantized_block() {
     };
     let format = Format::of(sys::GGML_TYPE_Q8_0).unwrap();
     let matrix = Matrix { bytes, format, rows: 1, columns: 96, row_bytes: 102 };
-    assert_eq!(matrix.read(0, 40..70, &mut Vec::new()), &exact[40..70]);
+    // SAFETY: AVX2 was found above.
+    assert_eq!(unsafe { matrix.read(0, 40..70, &mut Vec::new()) }, &exact[40..70]);
 }
 
 #[derive(Debug, Clone, Copy)]
