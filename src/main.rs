@@ -3,6 +3,7 @@ mod cli;
 use std::process::ExitCode;
 
 use clap::Parser;
+use cli::process::{BAD_INPUT, FAILURE};
 
 fn main() -> ExitCode {
     match cli::Cli::parse().execute() {
@@ -11,7 +12,7 @@ fn main() -> ExitCode {
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
-            ExitCode::from(if logitmark::error::is_bad_input(&error) { 2 } else { 3 })
+            ExitCode::from(if logitmark::error::is_bad_input(&error) { BAD_INPUT } else { FAILURE })
         }
     }
 }

@@ -56,7 +56,11 @@ impl EngineArgs {
         Engine::check(&settings)?;
         let display = transfer::display();
         let model = model::resolve(spec, &display)?;
-        let adapter = self.lora.as_ref().map(|path| model::resolve_adapter(path, &model, &display)).transpose()?;
+        let adapter = self
+            .lora
+            .as_ref()
+            .map(|path| model::resolve_adapter(path, &model, &display))
+            .transpose()?;
         settings.lora = adapter.as_ref().map(|adapter| adapter.path.clone());
         Ok(Loaded { engine: Engine::load(&model.path, &settings)?, model, adapter })
     }

@@ -2,7 +2,11 @@
 
 mod cache;
 mod convert;
+mod engine;
+mod list;
+pub mod process;
 mod prompts;
+mod score;
 mod selection;
 mod transfer;
 
@@ -25,14 +29,19 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Prompts(prompts::Args),
+    Score(score::Args),
     Convert(convert::Args),
     Cache(cache::Args),
+    List(list::Args),
 }
 
 impl Cli {
     pub fn execute(self) -> Result<ExitCode> {
+        process::prepare(self.verbose)?;
         match self.command {
             Command::Prompts(args) => args.execute(),
+            Command::Score(args) => args.execute(),
+            Command::List(args) => args.execute(),
             Command::Convert(args) => args.execute(),
             Command::Cache(args) => args.execute(),
         }

@@ -27,7 +27,9 @@ pub fn prepare(verbose: bool) -> Result<()> {
     let mut signals = Signals::new([SIGINT])?;
     std::thread::spawn(move || {
         if signals.forever().next().is_some() {
-            eprintln!("\ninterrupted; a run or a download carries on when the command is given again");
+            eprintln!(
+                "\ninterrupted; a run or a download carries on when the command is given again"
+            );
             exit(INTERRUPTED);
         }
     });

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::sync::mpsc;
 use std::time::Instant;
 
@@ -19,6 +20,7 @@ use super::engine::EngineArgs;
 
 const LONGEST_LINE: u64 = 16 << 20;
 
+/// Print the log-probability of each continuation of each request
 #[derive(clap::Args)]
 #[command(after_help = r#"Example:
   echo '{"prompt": "2 + 2 =", "continuations": [" 4", " 5"]}' | logitmark score -m smollm2-135m -"#)]
@@ -47,7 +49,7 @@ struct Answer {
 }
 
 impl Args {
-    pub fn execute(self) -> Result<()> {
+    pub fn execute(self) -> Result<ExitCode> {
         let (name, input): (_, Box<dyn Read + Send>) = if self.requests.as_os_str() == "-" {
             ("standard input".to_owned(), Box::new(std::io::stdin()))
         } else {
@@ -84,14 +86,18 @@ impl Args {
         });
         progress.finish_and_clear();
         let usage = usage.map_err(|error| {
-            let origin = error.downcast_ref().and_then(|RequestIndex(index)| origins.try_iter().nth(index - written));
+            let origin = error
+                .downcast_ref()
+                .and_then(|RequestIndex(index)| origins.try_iter().nth(index - written));
             match origin {
                 Some((line, _)) => error.context(format!("{name}, line {line}")),
                 None => error,
             }
         })?;
         if added_tokens > 0 {
-            eprintln!("note: text such as <think> was read as one of the model's added tokens {added_tokens} times");
+            eprintln!(
+                "note: text such as <think> was read as one of the model's added tokens {added_tokens} times"
+            );
         }
         eprintln!(
             "{written} requests: {} of their {} tokens evaluated in {:.1} s",
@@ -99,7 +105,7 @@ impl Args {
             usage.requested_tokens,
             started.elapsed().as_secs_f64()
         );
-        Ok(())
+        Ok(ExitCode::SUCCESS)
     }
 }
 
@@ -117,11 +123,18 @@ fn questions(name: &str, input: impl Read) -> impl Iterator<Item = Result<(usize
             match read.or_refuse(|| format!("{name}, line {number}"))? as u64 {
                 0 => return Ok(None),
                 1..=LONGEST_LINE => {}
-                _ => return Err(BadInput(format!("{name}, line {number}: longer than 16 MiB")).into()),
+                _ => {
+                    return Err(
+                        BadInput(format!("{name}, line {number}: longer than 16 MiB")).into()
+                    );
+                }
             }
         }
         let question = serde_json::from_str(line.trim_end()).map_err(|error| {
-            BadInput(format!("{name}, line {number}: {}", error.to_string().replace("line 1 column", "column")))
+            BadInput(format!(
+                "{name}, line {number}: {}",
+                error.to_string().replace("line 1 column", "column")
+            ))
         })?;
         Ok(Some((number, question)))
     };

@@ -9,7 +9,11 @@ pub fn print() -> Result<()> {
     for device in engine::devices() {
         let detail = match device.kernels() {
             _ if device.is_gpu() => {
-                format!("{} of {} free", HumanBytes(device.free_bytes), HumanBytes(device.total_bytes))
+                format!(
+                    "{} of {} free",
+                    HumanBytes(device.free_bytes),
+                    HumanBytes(device.total_bytes)
+                )
             }
             Kernels::Logitmark => "logitmark's kernels (AVX2)".into(),
             Kernels::Llama => "llama.cpp's kernels".into(),

@@ -13,7 +13,8 @@ pub fn print() -> Result<()> {
     for (name, entry) in &Catalog::load(catalog::user_file().as_deref())?.0 {
         let quant = entry.quant.as_deref().unwrap_or("as is");
         let tested = if entry.tested { "yes" } else { "no" };
-        let repo = entry.source.split_once('@').filter(|_| entry.source.starts_with(catalog::HUB_PREFIX));
+        let repo =
+            entry.source.split_once('@').filter(|_| entry.source.starts_with(catalog::HUB_PREFIX));
         let source = repo.map_or(entry.source.as_str(), |(repo, _revision)| repo);
         table.add_row([name, &entry.kind, quant, tested, source, &entry.note]);
     }
