@@ -7,7 +7,12 @@
 pub mod benchmark;
 pub mod dataset;
 pub mod engine;
+pub mod marking;
 pub mod prompt;
+pub mod record;
+pub mod report;
+pub mod run;
+pub mod stats;
 
 pub mod error;
 pub mod hub;

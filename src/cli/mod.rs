@@ -5,7 +5,10 @@ mod convert;
 mod engine;
 mod list;
 pub mod process;
+mod progress;
 mod prompts;
+mod report;
+mod run;
 mod score;
 mod selection;
 mod transfer;
@@ -28,6 +31,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
+    Report(report::Args),
     Prompts(prompts::Args),
     Score(score::Args),
     Convert(convert::Args),
@@ -39,6 +44,8 @@ impl Cli {
     pub fn execute(self) -> Result<ExitCode> {
         process::prepare(self.verbose)?;
         match self.command {
+            Command::Run(args) => args.execute(),
+            Command::Report(args) => args.execute(),
             Command::Prompts(args) => args.execute(),
             Command::Score(args) => args.execute(),
             Command::List(args) => args.execute(),

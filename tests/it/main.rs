@@ -4,4 +4,8 @@ mod support;
 
 mod engine;
 mod hub;
+mod report;
+mod run;
+mod run_command;
+mod stats;
 mod tokenize;

@@ -1,0 +1,96 @@
+//! Shows a run's progress on standard error.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+use logitmark::run::{Amount, Event};
+
+/// Where there is no terminal, the pause between lines starts short and doubles up to the longest.
+const FIRST_PAUSE: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(120);
+
+/// A bar on a terminal, and an occasional line elsewhere.
+pub fn display() -> impl FnMut(Event) {
+    let mut progress = None;
+    move |event| match event {
+        Event::Started { directory, done, pending, shortened } => {
+            let [before, left, all] = [done, pending.items, done + pending.items].map(count);
+            let directory = directory.display();
+            if pending.items == 0 {
+                return eprintln!("Already scored: {directory}");
+            } else if done == 0 {
+                eprintln!("Scoring {all} items into {directory}");
+            } else {
+                eprintln!("Resuming {directory}: {before} items are scored, {left} are left");
+            }
+            if shortened > 0 {
+                eprintln!("{} of {all} items lose shots to fit the context", count(shortened));
+            }
+            progress = Some(Progress::new(done, pending));
+        }
+        Event::Scored(amount) => progress.iter_mut().for_each(|progress| progress.advance(amount)),
+    }
+}
+
+fn count(items: usize) -> HumanCount {
+    HumanCount(items as u64)
+}
+
+struct Progress {
+    bar: ProgressBar,
+    start: Instant,
+    next_line: Duration,
+    done_before: usize,
+    pending: Amount,
+    scored: Amount,
+}
+
+impl Progress {
+    fn new(done_before: usize, pending: Amount) -> Self {
+        let style = ProgressStyle::with_template("{elapsed_precise} {bar:20} {wide_msg}");
+        let bar = ProgressBar::new(pending.cost)
+            .with_style(style.expect("the template is well formed"))
+            .with_finish(ProgressFinish::AndClear);
+        bar.enable_steady_tick(Duration::from_secs(1));
+        let (start, scored) = (Instant::now(), Amount::default());
+        let progress = Self { bar, start, next_line: FIRST_PAUSE, done_before, pending, scored };
+        progress.bar.set_message(progress.status(Duration::ZERO));
+        progress
+    }
+
+    fn advance(&mut self, amount: Amount) {
+        self.scored.items += amount.items;
+        self.scored.cost += amount.cost;
+        let elapsed = self.start.elapsed();
+        self.bar.set_position(self.scored.cost);
+        self.bar.set_message(self.status(elapsed));
+        if self.bar.is_hidden() && elapsed >= self.next_line && self.scored != self.pending {
+            eprintln!("{}", self.bar.message());
+            self.next_line = elapsed + elapsed.min(LONGEST_PAUSE);
+        }
+    }
+
+    /// The time left is at this command's mean speed: what was scored before took none of its time.
+    fn status(&self, elapsed: Duration) -> String {
+        let [done, all] =
+            [self.scored, self.pending].map(|part| count(self.done_before + part.items));
+        if self.scored.cost == 0 {
+            return format!("{done} of {all} items");
+        }
+        let left = (self.pending.cost - self.scored.cost) as f64 / self.scored.cost as f64;
+        format!("{done} of {all} items, about {} left", HumanDuration(elapsed.mul_f64(left)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_left_follows_cost_and_ignores_earlier_work() {
+        let mut progress = Progress::new(900, Amount { items: 100, cost: 1000 });
+        progress.advance(Amount { items: 50, cost: 200 });
+        let status = progress.status(Duration::from_secs(60));
+        assert_eq!(status, "950 of 1,000 items, about 4 minutes left");
+    }
+}

@@ -1,0 +1,112 @@
+//! `run.json`: what was run, on what.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::benchmark::Benchmark;
+use crate::engine::{ChatTemplate, Description, Usage};
+use crate::error::{OrRefuse, refuse};
+
+pub(super) const FILE: &str = "run.json";
+
+/// The version of the run directory's format. It rises when an older release would misread a run.
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: u32,
+    /// The release that began the run.
+    pub logitmark: String,
+    pub model: Weights,
+    pub adapter: Option<Weights>,
+    /// Of the items and shots.
+    pub data_hash: String,
+    /// Of the requests as scored, so it covers every setting that changes a prompt.
+    pub prompts_hash: String,
+    pub benchmark: Benchmark,
+    /// Unset for plain prompts.
+    pub chat_template: Option<ChatTemplate>,
+    /// The engine that began the run.
+    pub engine: Description,
+    pub work: Vec<Work>,
+}
+
+/// A model or an adapter.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Weights {
+    pub name: String,
+    /// Of the content.
+    pub hash: String,
+    pub bytes: u64,
+}
+
+/// What one command scored. A command that was cut short leaves records, but none of these.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub records: usize,
+    pub seconds: f64,
+    #[serde(flatten)]
+    pub usage: Usage,
+    pub threads: usize,
+    pub build: String,
+}
+
+impl Manifest {
+    /// Everything that decides a record, by name. Runs that agree on all of it are one run.
+    fn identity(&self) -> [(&'static str, serde_json::Value); 6] {
+        use serde_json::json;
+        [
+            ("model", json!(self.model.hash)),
+            ("adapter", json!(self.adapter.as_ref().map(|adapter| &adapter.hash))),
+            ("items or shots", json!(self.data_hash)),
+            ("prompts", json!(self.prompts_hash)),
+            ("kernels", json!(self.engine.kernels)),
+            ("device", json!(self.engine.device)),
+        ]
+    }
+
+    /// The names of what keeps the two from being one run.
+    pub fn differences(&self, other: &Self) -> Vec<&'static str> {
+        let pairs = self.identity().into_iter().zip(other.identity());
+        pairs.filter(|(ours, theirs)| ours != theirs).map(|((name, _), _)| name).collect()
+    }
+
+    /// A name for the run's directory that other settings do not share.
+    pub fn directory_name(&self) -> String {
+        let identity = serde_json::Value::from_iter(self.identity().map(|(_, value)| value));
+        let hash = blake3::hash(identity.to_string().as_bytes()).to_hex();
+        format!("{}_{}_{}", slug(&self.model.name), slug(&self.benchmark.name), &hash[..10])
+    }
+}
+
+/// A short form of the name that needs no quoting in a path or a shell.
+fn slug(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_alphanumeric() && !"._".contains(c));
+    let words: Vec<&str> = words.map(|w| w.trim_matches('.')).filter(|w| !w.is_empty()).collect();
+    let slug = words.join("-");
+    slug[..slug.floor_char_boundary(64)].to_owned()
+}
+
+pub(super) fn read(directory: &Path) -> Result<Option<Manifest>> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    let path = directory.join(FILE);
+    if !path.exists() {
+        return Ok(None);
+    }
+    let unreadable = || format!("cannot read {} as a run's description", path.display());
+    let text = fs::read(&path).or_refuse(unreadable)?;
+    let Version { format } = serde_json::from_slice(&text).or_refuse(unreadable)?;
+    if format > FORMAT {
+        refuse!(
+            "{} has format {format}, and this release reads up to {FORMAT}: update logitmark",
+            path.display()
+        );
+    }
+    serde_json::from_slice(&text).or_refuse(unreadable)
+}

@@ -1,0 +1,153 @@
+//! Begins or resumes a run directory, and appends to it.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{Manifest, Record, Work, items, log, manifest};
+use crate::benchmark::Shots;
+use crate::dataset::Item;
+use crate::error::refuse;
+
+/// The one writer of a run directory.
+pub struct Writer {
+    directory: PathBuf,
+    manifest: Manifest,
+    log: File,
+    _lock: Lock,
+}
+
+/// The system releases it when the process ends, however that happens.
+struct Lock(File);
+
+impl Drop for Lock {
+    /// Closing is not enough: a child that another thread is starting shares the open file.
+    fn drop(&mut self) {
+        self.0.unlock().ok();
+    }
+}
+
+impl Writer {
+    /// Opens the directory for the run that `manifest` describes, and says for each item whether
+    /// it has a record already. A directory that holds another run is refused, and left as it was.
+    pub fn open(
+        directory: &Path,
+        manifest: Manifest,
+        items: &[Item],
+        shots: &Shots,
+    ) -> Result<(Self, Vec<bool>)> {
+        let lock = lock(directory)?;
+        let stored = manifest::read(directory)?;
+        let manifest = match stored.clone() {
+            Some(stored) => resumed(directory, stored, manifest)?,
+            None => manifest,
+        };
+        let found = log::read(directory, items)?;
+        if stored.as_ref() != Some(&manifest) {
+            write_manifest(directory, &manifest)?;
+        }
+        if !items::is_intact(directory, &manifest.data_hash) {
+            replace(&directory.join(items::FILE), |file| items::write(file, items, shots))?;
+        }
+        let path = directory.join(log::FILE);
+        let log = open_log(&path, &found).with_context(|| cannot_write(&path))?;
+        let mut is_done = vec![false; items.len()];
+        for (place, _) in found.records {
+            is_done[place] = true;
+        }
+        Ok((Self { directory: directory.to_owned(), manifest, log, _lock: lock }, is_done))
+    }
+
+    /// Hands the records to the system before it returns, so that they outlive the process.
+    pub fn append(&mut self, records: &[Record]) -> Result<()> {
+        let mut lines = Vec::new();
+        for record in records {
+            serde_json::to_writer(&mut lines, record)?;
+            lines.push(b'\n');
+        }
+        self.log.write_all(&lines).with_context(|| cannot_write(&self.directory.join(log::FILE)))
+    }
+
+    pub fn finish(mut self, work: Work) -> Result<()> {
+        self.log.sync_data().with_context(|| cannot_write(&self.directory.join(log::FILE)))?;
+        self.manifest.work.push(work);
+        write_manifest(&self.directory, &self.manifest)
+    }
+}
+
+fn lock(directory: &Path) -> Result<Lock> {
+    // A run writes its manifest first, so these files without one are somebody else's.
+    for name in [items::FILE, log::FILE] {
+        if directory.join(name).exists() && !directory.join(manifest::FILE).exists() {
+            refuse!(
+                "{} holds {name} but no {}, so it is not a run: choose another --out",
+                directory.display(),
+                manifest::FILE
+            );
+        }
+    }
+    let path = directory.join("run.lock");
+    let file = fs::create_dir_all(directory)
+        .and_then(|()| File::options().create(true).append(true).open(&path))
+        .with_context(|| cannot_write(directory))?;
+    match file.try_lock() {
+        Ok(()) => Ok(Lock(file)),
+        Err(TryLockError::WouldBlock) => {
+            refuse!("another process is writing the run in {}", directory.display())
+        }
+        Err(TryLockError::Error(error)) => {
+            Err(error).with_context(|| format!("cannot lock {}", path.display()))
+        }
+    }
+}
+
+fn resumed(directory: &Path, stored: Manifest, wanted: Manifest) -> Result<Manifest> {
+    let differences = stored.differences(&wanted);
+    if !differences.is_empty() {
+        refuse!(
+            "{} holds a run of {} on {} that differs from this one in its {}: choose another \
+             --out, or delete that directory",
+            directory.display(),
+            stored.model.name,
+            stored.benchmark.name,
+            differences.join(", ")
+        );
+    }
+    // The prompts are the same, so only what reports use, such as the average, can have changed.
+    Ok(Manifest { benchmark: wanted.benchmark, ..stored })
+}
+
+fn open_log(path: &Path, found: &log::Log) -> io::Result<File> {
+    use io::Seek;
+    let mut file = File::options().create(true).write(true).truncate(false).open(path)?;
+    file.set_len(found.sound_bytes)?;
+    file.seek(io::SeekFrom::End(0))?;
+    if found.lacks_newline {
+        file.write_all(b"\n")?;
+    }
+    Ok(file)
+}
+
+fn write_manifest(directory: &Path, manifest: &Manifest) -> Result<()> {
+    let text = serde_json::to_string_pretty(manifest)? + "\n";
+    replace(&directory.join(manifest::FILE), |file| file.write_all(text.as_bytes()))
+}
+
+/// Leaves the old content or the new, never a part. The lock makes a fixed temporary name safe,
+/// and with one the next attempt clears up after a kill.
+fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+    let partial = path.with_added_extension("partial");
+    let attempt = || {
+        let mut file = File::create(&partial)?;
+        write(&mut file)?;
+        file.sync_data()?;
+        fs::rename(&partial, path)
+    };
+    attempt().with_context(|| cannot_write(path))
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {} (once that is mended, the same command carries on)", path.display())
+}

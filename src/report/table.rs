@@ -1,0 +1,50 @@
+//! A page as text for a terminal.
+
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
+
+use super::page::{Page, Row};
+
+const WIDTH: u16 = 80;
+
+pub(super) fn render(page: &Page) -> String {
+    let facts = labelled(page.facts.iter().map(|(name, fact)| [*name, fact]));
+    // The path is never wrapped, so that it can be copied.
+    let run = format!("{:<8} {}", "Run", page.run);
+    let mut blocks = vec![grid([[&*page.headline]]).trim_fmt(), format!("{facts}\n{run}")];
+    blocks.extend(page.warnings.iter().map(|warning| labelled([["Warning", warning]])));
+    if !page.tables.is_empty() {
+        blocks.push(figures(page));
+    }
+    blocks.extend(page.footnote.map(str::to_owned));
+    blocks.join("\n\n") + "\n"
+}
+
+fn labelled<'a>(rows: impl IntoIterator<Item = [&'a str; 2]>) -> String {
+    let mut table = grid(rows);
+    table.set_constraints([ColumnConstraint::ContentWidth]);
+    table.trim_fmt()
+}
+
+/// All the tables in one grid, so that their columns line up.
+fn figures(page: &Page) -> String {
+    let rows = page.tables.join(&Row::default());
+    let mut table = grid(rows.iter().map(|row| row.each_ref().map(String::as_str)));
+    for column in table.column_iter_mut().skip(1) {
+        column.set_constraint(ColumnConstraint::ContentWidth);
+        if column.index < 3 {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+/// Borderless columns that wrap to the width, counting a Chinese character as two.
+fn grid<'a, const COLUMNS: usize>(rows: impl IntoIterator<Item = [&'a str; COLUMNS]>) -> Table {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    table.force_no_tty().set_width(WIDTH).add_rows(rows);
+    for column in table.column_iter_mut() {
+        column.set_padding((if column.index == 0 { 0 } else { 2 }, 0));
+    }
+    table
+}

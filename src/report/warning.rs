@@ -1,0 +1,185 @@
+//! Reasons to doubt a score, each with advice.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt::{self, Display};
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use super::Report;
+use super::sample::Outcome;
+use super::wording::{count, number, percent, printable};
+
+const LEAST_LETTER_MASS: f64 = 0.5;
+/// One letter is suspect from this share of the answers, unless the keys lean nearly as far.
+const ONE_LETTER_SHARE: f64 = 0.8;
+const ONE_LETTER_EXCESS: f64 = 0.25;
+const ONE_LETTER_LEAST_ITEMS: usize = 10;
+const MOST_IDS_IN_MESSAGE: usize = 3;
+
+/// Where a warning has `items`, they are ids.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Warning {
+    Partial { scored: usize, planned: usize },
+    Unmarked { items: usize },
+    NotAboveChance { chance: f64 },
+    LowLetterMass { mass: f64, chat: bool },
+    OneLetter { letter: String, share: f64 },
+    TiedLogits { items: Vec<String> },
+    ShotsDropped { items: Vec<String>, shots: usize },
+    DuplicateOptions { items: Vec<String> },
+    AddedTokens { items: Vec<String> },
+}
+
+pub(super) fn find(report: &Report, outcomes: &[Outcome]) -> Vec<Warning> {
+    let ids = |applies: fn(&Outcome) -> bool| {
+        let found = outcomes.iter().filter(|outcome| applies(outcome));
+        let ids: Vec<String> = found.map(|outcome| outcome.item.id.clone()).collect();
+        (!ids.is_empty()).then_some(ids)
+    };
+    let (scored, planned) = (report.items, report.planned_items);
+    let unmarked = scored - report.marked_items;
+    let shots = outcomes.iter().map(|outcome| outcome.record.shots_dropped).sum();
+    let low_mass = report.letter_mass.filter(|&mass| mass < LEAST_LETTER_MASS);
+    let warnings = [
+        (!report.complete).then_some(Warning::Partial { scored, planned }),
+        (unmarked > 0).then_some(Warning::Unmarked { items: unmarked }),
+        (report.chance.filter(|&chance| report.metrics["accuracy"].low <= chance))
+            .map(|chance| Warning::NotAboveChance { chance }),
+        low_mass.map(|mass| Warning::LowLetterMass { mass, chat: report.chat }),
+        one_letter(outcomes),
+        ids(|outcome| outcome.mark.tied).map(|items| Warning::TiedLogits { items }),
+        ids(|outcome| outcome.record.shots_dropped > 0)
+            .map(|items| Warning::ShotsDropped { items, shots }),
+        ids(repeats_an_option).map(|items| Warning::DuplicateOptions { items }),
+        ids(|outcome| outcome.record.added_tokens > 0).map(|items| Warning::AddedTokens { items }),
+    ];
+    warnings.into_iter().flatten().collect()
+}
+
+fn one_letter(outcomes: &[Outcome]) -> Option<Warning> {
+    let mut predictions: BTreeMap<&String, usize> = BTreeMap::new();
+    for outcome in outcomes {
+        *predictions.entry(&outcome.mark.prediction).or_default() += 1;
+    }
+    let (letter, predicted) = predictions.into_iter().max_by_key(|&(_, count)| count)?;
+    let keyed = outcomes.iter().filter(|outcome| outcome.item.answer.as_ref() == Some(letter));
+    let [share, key_share] = [predicted, keyed.count()].map(|n| n as f64 / outcomes.len() as f64);
+    let is_suspect = outcomes.len() >= ONE_LETTER_LEAST_ITEMS
+        && share >= ONE_LETTER_SHARE
+        && share - key_share >= ONE_LETTER_EXCESS;
+    is_suspect.then(|| Warning::OneLetter { letter: letter.clone(), share })
+}
+
+fn repeats_an_option(outcome: &Outcome) -> bool {
+    let mut seen = HashSet::new();
+    !outcome.item.options.iter().all(|option| seen.insert(option.trim()))
+}
+
+impl Warning {
+    /// The name that scripts match on.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Partial { .. } => "partial",
+            Self::Unmarked { .. } => "unmarked_items",
+            Self::NotAboveChance { .. } => "not_above_chance",
+            Self::LowLetterMass { .. } => "low_letter_mass",
+            Self::OneLetter { .. } => "one_letter",
+            Self::TiedLogits { .. } => "tied_logits",
+            Self::ShotsDropped { .. } => "shots_dropped",
+            Self::DuplicateOptions { .. } => "duplicate_options",
+            Self::AddedTokens { .. } => "added_tokens",
+        }
+    }
+
+    /// The ids of the items at fault, if the warning is about single items.
+    pub fn items(&self) -> &[String] {
+        match self {
+            Self::TiedLogits { items }
+            | Self::ShotsDropped { items, .. }
+            | Self::DuplicateOptions { items }
+            | Self::AddedTokens { items } => items,
+            _ => &[],
+        }
+    }
+
+    /// Such as `2 items (law/3, law/8)`.
+    fn named_items(&self) -> String {
+        let items = self.items();
+        let named = &items[..items.len().min(MOST_IDS_IN_MESSAGE)];
+        let more = if named.len() < items.len() { ", ..." } else { "" };
+        format!("{} ({}{more})", count(items.len(), "item"), printable(&named.join(", ")))
+    }
+}
+
+impl Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let items = self.named_items();
+        match self {
+            Self::Partial { scored, planned } => write!(
+                f,
+                "The run is partial, at {} of {}, and these are no fair sample of the rest. The \
+                 command that began it finishes it.",
+                number(*scored),
+                count(*planned, "item")
+            ),
+            Self::Unmarked { items } => write!(
+                f,
+                "The data has no key for {}, which no accuracy counts. The predictions are in the \
+                 run's records.jsonl.",
+                count(*items, "item")
+            ),
+            Self::NotAboveChance { chance } => write!(
+                f,
+                "The score is not clearly above chance, which is {}. Either the model cannot \
+                 answer these questions by letter, or the items are too few to tell.",
+                percent(*chance)
+            ),
+            Self::LowLetterMass { mass, chat } => write!(
+                f,
+                "The letters hold only {} of the next token's probability, so the model would \
+                 rather write something else. Try more --shots, or {}.",
+                percent(*mass),
+                if *chat { "leave out --chat" } else { "--chat for an instruction-tuned model" }
+            ),
+            Self::OneLetter { letter, share } => write!(
+                f,
+                "{} of the answers are {letter}, so the score mostly shows how often that is the \
+                 key. Try more --shots or a larger model.",
+                percent(*share)
+            ),
+            Self::TiedLogits { .. } => write!(
+                f,
+                "The likeliest letters tie exactly in {items}, and the first was taken. More than \
+                 a rare tie points to a damaged model file."
+            ),
+            Self::ShotsDropped { shots, .. } => write!(
+                f,
+                "To fit the context, {items} lost {} in all. Use a longer context, or fewer \
+                 --shots to treat all items alike.",
+                count(*shots, "shot")
+            ),
+            Self::DuplicateOptions { .. } => write!(
+                f,
+                "Two options have the same text in {items}. Only the key's letter counts as \
+                 right, so check the data."
+            ),
+            Self::AddedTokens { .. } => write!(
+                f,
+                "The tokenizer read text as one of the model's added tokens, such as <think>, in \
+                 the prompts of {items}. The model may take it as markup, so check that text."
+            ),
+        }
+    }
+}
+
+impl Serialize for Warning {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("kind", self.kind())?;
+        map.serialize_entry("message", &self.to_string())?;
+        if !self.items().is_empty() {
+            map.serialize_entry("items", self.items())?;
+        }
+        map.end()
+    }
+}

@@ -1,0 +1,77 @@
+//! Settles every prompt before any is scored.
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use crate::dataset::Item;
+use crate::engine::Scorer;
+use crate::error::{is_bad_input, refuse};
+use crate::prompt::Prompter;
+
+const MOST_ITEMS_NAMED: usize = 20;
+
+/// One item to score. Its prompt is not kept, as prompts together are far larger than the data.
+pub(super) struct Task<'a> {
+    pub item: &'a Item,
+    pub shots: usize,
+    /// The bytes of its request that the one before does not share. The engine evaluates a shared
+    /// prefix once, so time follows this and not the count of items.
+    pub cost: u64,
+}
+
+pub(super) struct Plan<'a> {
+    pub tasks: Vec<Task<'a>>,
+    pub prompts_hash: String,
+}
+
+pub(super) fn plan<'a>(
+    items: &'a [Item],
+    prompter: &Prompter,
+    scorer: &dyn Scorer,
+) -> Result<Plan<'a>> {
+    let mut tasks = Vec::with_capacity(items.len());
+    let mut hasher = blake3::Hasher::new();
+    let mut previous = String::new();
+    for (item, shots) in items.iter().zip(fit(items, prompter, scorer)?) {
+        let request = prompter.request(item, shots)?;
+        let markup: Vec<_> = request.markup.iter().map(|range| (range.start, range.end)).collect();
+        hasher.update(&serde_json::to_vec(&(&request.prompt, &request.continuations, markup))?);
+        let shared = previous.bytes().zip(request.prompt.bytes()).take_while(|(a, b)| a == b);
+        let cost = (request.prompt.len() - shared.count()).max(1) as u64;
+        tasks.push(Task { item, shots, cost });
+        previous = request.prompt;
+    }
+    Ok(Plan { tasks, prompts_hash: hasher.finalize().to_string() })
+}
+
+/// The shots that each item keeps. A score without the items that cannot fit would not be the
+/// benchmark's, so they stop the run, all named at once.
+fn fit(items: &[Item], prompter: &Prompter, scorer: &dyn Scorer) -> Result<Vec<usize>> {
+    // A chat template that cannot be used is no item's fault, and is reported once.
+    items.first().map(|item| prompter.request(item, prompter.shots(item))).transpose()?;
+    let results: Vec<Result<usize>> = items
+        .par_iter()
+        .map(|item| prompter.fit(item, |request| scorer.overflow(request)))
+        .collect();
+    let (mut kept, mut unfit) = (Vec::new(), Vec::new());
+    for result in results {
+        match result {
+            Ok(shots) => kept.push(shots),
+            Err(error) if is_bad_input(&error) => unfit.push(format!("\n  {error:#}")),
+            Err(error) => return Err(error),
+        }
+    }
+    if !unfit.is_empty() {
+        let more = unfit.len().saturating_sub(MOST_ITEMS_NAMED);
+        refuse!(
+            "{} of {} items cannot be put to this model, whose context holds {} tokens, so none \
+             was scored:{}{}",
+            unfit.len(),
+            items.len(),
+            scorer.description().context,
+            unfit[..unfit.len() - more].concat(),
+            if more > 0 { format!("\n  and {more} more") } else { String::new() }
+        );
+    }
+    Ok(kept)
+}

@@ -1,0 +1,155 @@
+//! `run` and `report` as a user types them, on a tiny model.
+
+use std::collections::HashSet;
+use std::fs;
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::support::tiny::{Arch, Tiny};
+
+/// A working directory with `a.gguf`, and `quiz.csv` of so many items.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new(items: usize) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        Tiny::new(Arch::Llama).write(folder.path("a.gguf"));
+        let row = |row| format!("{row} is the number of this question; which is it?,w,x,y,z,B\n");
+        let rows: String = (0..items).map(row).collect();
+        fs::write(folder.path("quiz.csv"), format!("question,A,B,C,D,answer\n{rows}")).unwrap();
+        folder
+    }
+
+    fn path(&self, name: &str) -> std::path::PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Runs the arguments in a shell, after its `setup`.
+    fn command(&self, setup: &str, arguments: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-c", &format!("{setup}\nexec \"$0\" {arguments}")]);
+        command.arg(env!("CARGO_BIN_EXE_logitmark")).current_dir(self.0.path());
+        command.env("LOGITMARK_CACHE", self.path("cache"));
+        command
+    }
+
+    fn expect(&self, status: i32, arguments: &str) -> (String, String) {
+        texts(status, self.command("", arguments).output().unwrap())
+    }
+
+    fn json(&self, status: i32, arguments: &str) -> Value {
+        serde_json::from_str(&self.expect(status, &format!("{arguments} --format json")).0).unwrap()
+    }
+
+    fn assert_finished(&self, run: &str, items: usize) {
+        let log = fs::read_to_string(self.path(run).join("records.jsonl")).unwrap();
+        let id = |line| serde_json::from_str::<Value>(line).unwrap()["id"].to_string();
+        assert_eq!(log.lines().map(id).collect::<HashSet<_>>().len(), items);
+        assert_eq!(log.lines().count(), items);
+    }
+}
+
+fn texts(status: i32, output: Output) -> (String, String) {
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(output.status.code(), Some(status), "{err}");
+    (out, err)
+}
+
+#[test]
+fn run_prints_the_report_that_report_prints_again() {
+    let folder = Folder::new(12);
+    let (table, _) = folder.expect(0, "run -m a.gguf quiz.csv");
+    let report = folder.json(0, "run -m a.gguf quiz.csv");
+    let run = report["run"].as_str().unwrap();
+    assert!(run.starts_with("runs/a"), "{run}");
+    folder.assert_finished(run, 12);
+    assert_eq!(folder.expect(0, &format!("report {run}")).0, table);
+    let tokens = |name: &str| report["work"][format!("{name}_tokens")].as_u64().unwrap();
+    assert!(0 < tokens("evaluated") && tokens("evaluated") < tokens("requested"));
+
+    assert_eq!(
+        folder.json(0, &format!("report {run} {run}")),
+        Value::from([report.clone(), report.clone()])
+    );
+    let (csv, warnings) = folder.expect(0, &format!("report {run} {run} --format csv"));
+    assert_eq!((csv.lines().count(), csv.matches("run,model").count()), (9, 1));
+    assert!(warnings.contains("letters hold only"), "{warnings}");
+}
+
+#[test]
+fn a_model_overwritten_in_place_never_joins_the_old_run() {
+    let folder = Folder::new(4);
+    folder.expect(0, "run -m a.gguf quiz.csv --out mine");
+    Tiny { seed: 1, ..Tiny::new(Arch::Llama) }.write(folder.path("a.gguf"));
+    assert!(folder.expect(2, "run -m a.gguf quiz.csv --out mine").1.contains("in its model"));
+}
+
+#[test]
+fn one_failure_does_not_lose_the_other_runs() {
+    let folder = Folder::new(4);
+    Tiny { nan_weights: true, ..Tiny::new(Arch::Llama) }.write(folder.path("nan.gguf"));
+    fs::write(folder.path("bad.gguf"), "not a model").unwrap();
+    let reports =
+        folder.json(2, "run -m bad.gguf -m nan.gguf -m a.gguf quiz.csv demo --limit 2 --out all");
+    let reports = reports.as_array().unwrap();
+    assert_eq!(
+        reports.iter().map(|report| &report["benchmark"]).collect::<Vec<_>>(),
+        ["quiz", "demo"]
+    );
+    assert!(reports.iter().all(|report| report["run"].as_str().unwrap().starts_with("all/a")));
+}
+
+#[test]
+fn mistakes_are_refused_before_anything_is_scored() {
+    let folder = Folder::new(4);
+    for (arguments, cause) in [
+        ("run -m a.gguf quiz.csv missing.csv", "missing.csv"),
+        ("run -m a.gguf quiz.csv --out quiz.csv/run", "another --out"),
+        ("run -m a.gguf quiz.csv --confidence 95", "such as 0.95"),
+        ("run -m a.gguf quiz.csv --context 16", "4 of 4 items"),
+        ("report .", "not a run directory"),
+    ] {
+        let (out, err) = folder.expect(2, arguments);
+        assert!(out.is_empty() && err.contains(cause), "{err}");
+        assert!(!folder.path("runs").exists());
+    }
+}
+
+#[test]
+fn a_killed_run_carries_on() {
+    let folder = Folder::new(150);
+    let arguments = "run -m a.gguf quiz.csv --out run --batch-tokens 64 --threads 1";
+    let length = || fs::metadata(folder.path("run/records.jsonl")).map_or(0, |file| file.len());
+    for _ in 0..3 {
+        let before = length();
+        let mut command = folder.command("", arguments);
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        while length() <= before && child.try_wait().unwrap().is_none() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        child.kill().unwrap();
+        child.wait().unwrap();
+    }
+    let before = fs::read_to_string(folder.path("run/records.jsonl")).unwrap();
+    assert_eq!(folder.json(0, arguments)["complete"], true);
+    assert!(fs::read_to_string(folder.path("run/records.jsonl")).unwrap().starts_with(&before));
+    folder.assert_finished("run", 150);
+}
+
+/// A limit on file size fails a write part-way, as a full disk does.
+#[test]
+fn a_run_that_ran_out_of_space_carries_on() {
+    let folder = Folder::new(40);
+    let arguments = "run -m a.gguf quiz.csv --out run";
+    for (blocks, file) in [(1, "run.json"), (6, "items.jsonl"), (14, "records.jsonl")] {
+        let setup = format!("trap '' XFSZ; ulimit -f {blocks}");
+        let (_, err) = texts(3, folder.command(&setup, arguments).output().unwrap());
+        assert!(err.contains(&format!("cannot write run/{file}")), "{err}");
+    }
+    assert_eq!(folder.json(0, "report run")["complete"], false);
+    assert!(folder.expect(0, arguments).1.contains("Resuming"));
+    folder.assert_finished("run", 40);
+}
