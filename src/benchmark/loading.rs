@@ -56,7 +56,7 @@ pub fn load(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Resu
     let other_splits = contents.splits.keys().map(|split| format!("the {} split", split.name()));
     let unused: Vec<_> = unused.into_iter().chain(other_splits).collect();
     if !unused.is_empty() && definition.embedded.is_empty() {
-        notes.push(format!("Not scored, being of another split: {}.", first_few(unused)));
+        notes.push(format!("Not in the split that is scored: {}.", first_few(unused)));
     }
     add_groups(&mut items, &definition, &protocol.groups)?;
 

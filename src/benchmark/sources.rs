@@ -32,6 +32,8 @@ pub fn find(
         Some(path) => DataFile::list(path)?,
         None => definition.embedded.clone(),
     };
+    // Beside a `test` or `val` folder, a loose file holds something other than questions.
+    let has_folder = files.iter().any(|file| file.in_split_folder && file.split < Some(Split::Dev));
     let shots = selection.shots.or(definition.shots);
     let present: BTreeSet<Split> = match &definition.published {
         Some(published) => published.splits().collect(),
@@ -40,7 +42,10 @@ pub fn find(
         }
         None => {
             files.extend(local.filter(|_| dev.is_none()).and_then(|path| dev_beside(path)));
-            files.iter().map(|file| file.split.unwrap_or(Split::Test)).collect()
+            files
+                .iter()
+                .filter_map(|file| file.split.or((!has_folder).then_some(Split::Test)))
+                .collect()
         }
     };
     let scored = scored_splits(definition, selection, &present)?;
@@ -70,7 +75,7 @@ pub fn find(
         // A file that names no split may have sheets or lists that do.
         let is_unused = |file: &mut DataFile| match file.split {
             Some(split) => !wanted.contains(&split),
-            None => !scored.contains(&Split::Test) && present.contains(&scored[0]),
+            None => has_folder || !scored.contains(&Split::Test) && present.contains(&scored[0]),
         };
         unused.extend(files.extract_if(.., is_unused).map(|file| file.name));
     }

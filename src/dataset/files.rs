@@ -53,6 +53,8 @@ pub struct DataFile {
     /// For rows that name no subject of their own.
     pub subject: String,
     pub split: Option<Split>,
+    /// Whether a folder, such as `test/`, gives the split.
+    pub in_split_folder: bool,
     /// In lower case.
     pub extension: String,
     source: Source,
@@ -131,6 +133,7 @@ impl DataFile {
         let (stem, extension) = split_extension(last);
         let stem = SHARD.replace(stem, "");
         let mut split = folders.iter().rev().find_map(|folder| Split::parse(folder));
+        let in_split_folder = split.is_some();
         let mut subject: Vec<&str> =
             folders.iter().map(String::as_str).filter(|f| Split::parse(f).is_none()).collect();
         let (start, ending) = stem.rsplit_once(['_', '-', '.']).unwrap_or(("", &stem));
@@ -146,6 +149,7 @@ impl DataFile {
             subject: if subject.is_empty() { root.into() } else { subject.join("/") },
             // People keep all kinds of work in a folder named `dev`.
             split: split.or(Split::parse(root).filter(|split| *split < Split::Dev)),
+            in_split_folder,
             extension: extension.to_ascii_lowercase(),
             source,
         }

@@ -39,7 +39,7 @@ pub(crate) fn first_few(names: impl IntoIterator<Item = impl AsRef<str>>) -> Str
 
 /// A cell's text, cut to fit in a message.
 fn shorten(text: &str) -> String {
-    match text.char_indices().nth(80) {
+    match text.char_indices().nth(120) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }

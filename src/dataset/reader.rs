@@ -199,7 +199,9 @@ impl Reader<'_> {
         let mut notes = Vec::new();
         for (reading, mut files) in self.readings {
             files.dedup();
-            notes.push(format!("Read {}: {reading}.", first_few(files)));
+            let more =
+                if files.len() > 1 { format!(" and {} more", files.len() - 1) } else { "".into() };
+            notes.push(format!("Read {}{more}: {reading}.", files[0]));
         }
         for (kept, words) in [(true, "Report groups"), (false, "Columns not used")] {
             let dimensions = self.groups.dimensions(kept);

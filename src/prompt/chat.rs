@@ -120,14 +120,17 @@ fn frame(jinja: &Jinja, shape: Shape) -> Result<Frame> {
 /// After an open `<think>` the next token would be reasoning, not a letter.
 fn close_thinking(text: &mut String) {
     static TAG: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)([<\[◁]\|?)(/?)([\w:]*(?:think|thought|reasoning)[\w:]*\|?[>\]▷])")
+        let name = r"(?:\w+:)?(?:think|thought|reasoning)[\w:]*";
+        Regex::new(&format!(r"(?i)([<\[◁]\|?)(/|END_|START_|)({name}\|?[>\]▷])"))
             .expect("a valid pattern")
     });
     let after_messages = PLACEHOLDER.find_iter(text).last().map_or(0, |last| last.end());
-    if let Some(tag) =
-        TAG.captures_iter(&text[after_messages..]).last().filter(|tag| tag[2].is_empty())
-    {
-        let line = if text.ends_with('\n') { "\n" } else { "" };
-        *text += &format!("{line}{}/{}{line}{line}", &tag[1], &tag[3]);
-    }
+    let Some(tag) = TAG.captures_iter(&text[after_messages..]).last() else { return };
+    let closing = match &tag[2] {
+        "" => "/",
+        "START_" => "END_",
+        _ => return,
+    };
+    let line = if text.ends_with('\n') { "\n" } else { "" };
+    *text += &format!("{line}{}{closing}{}{line}{line}", &tag[1], &tag[3]);
 }

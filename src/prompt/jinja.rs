@@ -28,6 +28,9 @@ impl Jinja {
             Err(Error::new(ErrorKind::InvalidOperation, message))
         });
         environment.add_function("strftime_now", fixed_date);
+        // In Python `none` is not iterable, and templates ask that of `tools`.
+        environment
+            .add_test("iterable", |value: &Value| !value.is_none() && value.try_iter().is_ok());
         // These tags only mark the assistant's text for training.
         let source = Regex::new(r"(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})")?
             .replace_all(&template.source, "${1}${2}with${3}");
