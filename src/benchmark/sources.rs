@@ -160,8 +160,9 @@ fn download(
     }
     let mut files = Vec::new();
     for path in paths {
-        let fetched =
-            repo.fetch(&path, on_event).map_err(|error| error.context("no --data was given"))?;
+        let fetched = repo
+            .fetch(&path, on_event)
+            .map_err(|error| error.context("cannot get the data (--data takes a local copy)"))?;
         files.extend(DataFile::list(&fetched)?);
     }
     Ok(files)

@@ -58,9 +58,8 @@ impl Language {
             let characters =
                 item.question.chars().filter(|c| ('\u{3400}'..='\u{9FFF}').contains(c));
             // Words, so that a formula does not outvote the sentence around it.
-            let is_word =
-                |word: &&str| word.len() > 1 && word.bytes().all(|b| b.is_ascii_alphabetic());
-            characters.count() > item.question.split(' ').filter(is_word).count()
+            let words = item.question.split(|c: char| !c.is_ascii_alphabetic() && c != '\\');
+            characters.count() > words.filter(|word| word.len() > 1 && !word.contains('\\')).count()
         };
         if 2 * items.iter().filter(is_chinese).count() > items.len() { Self::Zh } else { Self::En }
     }

@@ -147,7 +147,9 @@ fn as_letters(key: &str, options: &[String]) -> Option<Picks> {
 fn as_numbers(key: &str, first: u32) -> Option<Picks> {
     parts(&narrow(key)).try_fold(0, |picks, part| {
         // A column with gaps comes out of pandas as `2.0`.
-        let number: u32 = part.strip_suffix(".0").unwrap_or(part).parse().ok()?;
+        let (whole, fraction) = part.split_once('.').unwrap_or((part, ""));
+        let number: u32 =
+            whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))?;
         Some(picks | 1_u32.checked_shl(number.checked_sub(first)?)?)
     })
 }

@@ -144,10 +144,10 @@ impl Options {
     }
 }
 
-/// Removes what saving a file may add: white space at the edges, and carriage returns.
+/// Undoes what saving or pasting may add: space at the edges, carriage returns, no-break spaces.
 pub fn tidy(text: &mut String) {
-    if text.trim().len() < text.len() || text.contains('\r') {
-        *text = text.trim().replace("\r\n", "\n").replace('\r', "\n");
+    if text.trim().len() < text.len() || text.contains(['\r', '\u{A0}']) {
+        *text = text.trim().replace("\r\n", "\n").replace('\r', "\n").replace('\u{A0}', " ");
     }
 }
 
@@ -164,7 +164,7 @@ fn python_literal(text: &str) -> Option<Cell> {
     // Rewritten as JSON. NumPy leaves out the commas.
     let (mut json, mut rest) = (String::new(), text);
     while let Some(found) = STRING.captures(rest) {
-        let string = found.get(1)?;
+        let string = found.get(1).filter(|string| !rest[..string.start()].contains(['\'', '"']))?;
         let inner = &rest[string.start() + 1..string.end() - 1];
         let inner = ESCAPE.replace_all(inner, |escape: &regex::Captures| match &escape[0] {
             "\\'" => "'".to_owned(),

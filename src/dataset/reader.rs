@@ -132,7 +132,7 @@ impl Reader<'_> {
                 keys.retain(|key| key.rank == rank);
                 format!("keys in {name:?} as {}", self.set_answers(&keys, unit)?)
             }
-            None => "no keys found".into(),
+            None => "no keys (--answer-column names their column)".into(),
         });
         self.readings.entry(remarks.join(", ")).or_default().push(file.name.clone());
         Ok(())

@@ -2,8 +2,12 @@
 
 mod support;
 
+mod benchmarks;
 mod engine;
 mod hub;
+mod own_benchmarks;
+mod own_data;
+mod prompts;
 mod report;
 mod run;
 mod run_command;

@@ -1,8 +1,10 @@
 //! JSON and JSON Lines. Values are kept as written: `1.50` does not become `1.5`.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use anyhow::Result;
+use regex::{Captures, Regex};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -11,6 +13,7 @@ use crate::dataset::{Layout, MAX_DEPTH, columns};
 use crate::error::{OrRefuse, refuse};
 
 pub fn visit(text: &str, layout: &Layout, visit: Visit) -> Result<()> {
+    let text = &*without_nan(text);
     let values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
     let values =
         values.collect::<Result<Vec<_>, _>>().or_refuse(|| "it is not valid JSON".into())?;
@@ -50,6 +53,17 @@ pub fn visit(text: &str, layout: &Layout, visit: Visit) -> Result<()> {
         Ok(Row::from_fields(number, fields))
     });
     visit(Table { title: None, unit: "entry", remarks: vec!["JSON".into()], rows: Box::new(rows) })
+}
+
+/// Python writes a missing value as `NaN`, which JSON lacks.
+fn without_nan(text: &str) -> Cow<'_, str> {
+    if !text.contains("NaN") {
+        return text.into();
+    }
+    let strings_or_nan = Regex::new(r#""(?:[^"\\]|\\.)*"?|NaN"#).expect("a valid pattern");
+    strings_or_nan.replace_all(text, |found: &Captures| {
+        if &found[0] == "NaN" { "null" } else { &found[0] }.to_owned()
+    })
 }
 
 fn entries<'a>(title: Option<String>, list: Vec<&'a RawValue>) -> Table<'a> {

@@ -18,7 +18,8 @@ pub fn decode<'a>(bytes: &'a [u8], label: Option<&str>) -> Result<(Cow<'a, str>,
     let (text, encoding, damaged) = encoding.decode(bytes);
     if let Some(at) = text.find(if damaged { '\u{FFFD}' } else { '\0' }) {
         let line = text[..at].matches('\n').count() + 1;
-        refuse!("line {line} is not {} text; mend it, or pass --encoding", encoding.name());
+        let fault = if damaged { "bytes that are not" } else { "a NUL byte, which is not" };
+        refuse!("line {line} has {fault} {} text; mend it, or pass --encoding", encoding.name());
     }
     Ok((text, encoding.name()))
 }

@@ -55,9 +55,13 @@ pub fn visit(bytes: &[u8], layout: &Layout, visit: Visit) -> Result<()> {
 fn cells(book: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, size: &mut u64) -> Result<Cells> {
     let mut reader = book.worksheet_cells_reader(sheet)?;
     let mut cells = Cells::new();
-    while let Some(cell) = reader.next_cell()? {
+    while let Some((cell, style)) = reader.next_cell_with_style_id()? {
         let (row, column) = cell.get_position();
-        let text = text(cell.get_value().clone().into());
+        let format = reader.styles().get(style).and_then(|style| style.number_format.as_ref());
+        let text = text(
+            cell.get_value().clone().into(),
+            format.map_or("General", |format| &format.format_code),
+        );
         if is_blank(&text) {
             continue;
         }
@@ -73,7 +77,8 @@ fn cells(book: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, size: &mut u64) -> Result<
     Ok(cells)
 }
 
-fn text(data: Data) -> String {
+/// A cell as the sheet shows it: an option typed as `50%` is stored as 0.5.
+fn text(data: Data, format: &str) -> String {
     match data {
         Data::DateTime(moment) => match moment.to_ymd_hms_milli() {
             (.., hour, minute, second, _) if moment.as_f64() < 1.0 => {
@@ -84,8 +89,11 @@ fn text(data: Data) -> String {
                 format!("{year}-{month:02}-{day:02} {hour}:{minute:02}:{second:02}")
             }
         },
-        // Excel shows 15 digits: 0.1 + 0.2 is 0.3.
-        Data::Float(number) => format!("{number:.14e}").parse().unwrap_or(number).to_string(),
+        Data::Float(number) => match ssfmt::format_default(number, format) {
+            Ok(shown) if format.contains(['0', '#', '?']) => shown,
+            // Excel keeps 15 digits: 0.1 + 0.2 is 0.3.
+            _ => format!("{number:.14e}").parse().unwrap_or(number).to_string(),
+        },
         Data::Bool(truth) => truth.to_string().to_uppercase(),
         other => other.to_string(),
     }

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod data;
 pub mod fake;
 pub mod hub;
 pub mod tiny;
