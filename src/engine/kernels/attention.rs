@@ -95,13 +95,12 @@ impl Attention<'_> {
 
     /// Writes a row for each token and head, in that order.
     #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn run(&self, cache: &mut RoundedCache, output: &mut [f32]) {
+    pub fn run(&self, cache: &mut RoundedCache, output: &Output) {
         let tokens = self.queries[0].rows;
         let sights: Vec<Sight> =
             (0..tokens).into_par_iter().with_min_len(64).map(|token| self.sight(token)).collect();
         self.round_cache(cache);
 
-        let output = Output::new(output, self.values[0].columns);
         let group_size = self.queries.len() / self.keys.len();
         let rows = tokens * group_size;
         let tiles = rows.div_ceil(ROWS);

@@ -337,6 +337,35 @@ fn exp(x: __m256) -> __m256 {
     _mm256_and_ps(_mm256_castsi256_ps(scaled), _mm256_cmp_ps::<_CMP_GT_OQ>(x, splat(-80.0)))
 }
 
+/// For a multiple of 16 values.
+#[inline]
+#[target_feature(enable = "avx2,fma,f16c")]
+pub fn sum_of_squares(values: &[f32]) -> f64 {
+    let mut sums = [_mm256_setzero_pd(); 4];
+    for &group in values.as_chunks::<LANES>().0 {
+        for (sum, quarter) in sums.iter_mut().zip(cast::<_, [__m128; 4]>(group)) {
+            let wide = _mm256_cvtps_pd(quarter);
+            *sum = _mm256_fmadd_pd(wide, wide, *sum);
+        }
+    }
+    let sum = _mm256_add_pd(_mm256_add_pd(sums[0], sums[1]), _mm256_add_pd(sums[2], sums[3]));
+    cast::<_, [f64; 4]>(sum).iter().sum()
+}
+
+/// `silu(gate) × value`, for a multiple of 16 values.
+#[inline]
+#[target_feature(enable = "avx2,fma,f16c")]
+pub fn gate(gates: &[f32], values: &[f32], results: &mut [f32]) {
+    let one = _mm256_set1_ps(1.0);
+    let sources = gates.as_chunks::<8>().0.iter().zip(values.as_chunks::<8>().0);
+    for (result, (&gate, &value)) in results.as_chunks_mut::<8>().0.iter_mut().zip(sources) {
+        let gate = cast(gate);
+        let decay = exp(_mm256_or_ps(gate, _mm256_set1_ps(-0.0)));
+        let sigmoid = _mm256_div_ps(_mm256_blendv_ps(one, decay, gate), _mm256_add_ps(one, decay));
+        *result = cast(_mm256_mul_ps(_mm256_mul_ps(gate, sigmoid), cast(value)));
+    }
+}
+
 /// Replaces each score `s` by `cap × tanh(s / cap)`.
 #[target_feature(enable = "avx2,fma,f16c")]
 pub fn soft_cap(scores: &mut Tile<f32>, cap: f32) {

@@ -1,6 +1,5 @@
 //! Views of ggml's memory as rows of floats.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
 use llama_cpp_sys_2 as sys;
@@ -70,19 +69,20 @@ impl<'a> Matrix<'a> {
 }
 
 /// Contiguous rows of floats that several threads fill at once.
-pub struct Output<'a> {
+pub struct Output {
     start: *mut f32,
     len: usize,
     columns: usize,
-    memory: PhantomData<&'a mut [f32]>,
 }
 
 // SAFETY: the memory is reached only through `part`, whose callers keep their parts disjoint.
-unsafe impl Sync for Output<'_> {}
+unsafe impl Sync for Output {}
 
-impl<'a> Output<'a> {
-    pub fn new(values: &'a mut [f32], columns: usize) -> Self {
-        Self { start: values.as_mut_ptr(), len: values.len(), columns, memory: PhantomData }
+impl Output {
+    /// # Safety
+    /// The memory stays valid and is otherwise unused while this lives.
+    pub unsafe fn new(start: *mut f32, columns: usize, rows: usize) -> Self {
+        Self { start, len: rows * columns, columns }
     }
 
     pub fn address(&self, row: usize, column: usize) -> *const f32 {

@@ -10,6 +10,7 @@ mod backend;
 mod matrix;
 mod operations;
 mod product;
+mod rows;
 #[cfg(test)]
 mod tests;
 

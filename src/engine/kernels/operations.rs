@@ -1,6 +1,7 @@
 //! Which nodes of a ggml graph we take, and their tensors as the kernels' plain views.
 //!
-//! Nothing here looks at the number of tokens: declining by batch size would change the bits.
+//! Declining by batch size would change the bits. Only sums and products of two floats can be
+//! taken at one size and not at another, and those come out the same from ggml.
 
 use llama_cpp_sys_2 as sys;
 use sys::ggml_tensor as Tensor;
@@ -9,6 +10,7 @@ use super::attention::{Attention, MOST_CELLS, RoundedCache};
 use super::avx2::LANES;
 use super::matrix::{Format, Matrix, Output};
 use super::product::{self, Product, Rounded, Route};
+use super::rows::{Row, RowOperation};
 
 /// A node or source in a graph that ggml keeps alive.
 #[derive(Clone, Copy)]
@@ -79,6 +81,31 @@ impl<'g> Node<'g> {
         self.matrices().into_iter().flat_map(rows).collect()
     }
 
+    fn row_addresses(self) -> Vec<Row> {
+        self.float_rows().into_iter().map(|row| Row(row.as_ptr())).collect()
+    }
+
+    /// Takes a second source only if it has a row for each, or one for all.
+    fn row_operation(self) -> Option<RowOperation> {
+        let operation = match self.0.op {
+            sys::GGML_OP_ADD => RowOperation::Add,
+            sys::GGML_OP_MUL => RowOperation::Multiply,
+            sys::GGML_OP_RMS_NORM => RowOperation::Normalize { epsilon: self.parameter(0) },
+            sys::GGML_OP_GLU if self.0.op_params[..2] == [sys::GGML_GLU_OP_SWIGLU as i32, 0] => {
+                RowOperation::Gate
+            }
+            _ => return None,
+        };
+        let fits = |source: Self| source.has_float_rows() && source.len(0) == self.len(0);
+        let repeats = |second: Self| second.0.ne == self.0.ne || second.0.ne[1..] == [1; 3];
+        let is_plain = fits(self)
+            && self.0.view_src.is_null()
+            && self.len(0).is_multiple_of(LANES)
+            && fits(self.source(0))
+            && self.optional_source(1).is_none_or(|second| fits(second) && repeats(second));
+        is_plain.then_some(operation)
+    }
+
     fn is_view(self) -> bool {
         use sys::{
             GGML_OP_NONE, GGML_OP_PERMUTE, GGML_OP_RESHAPE, GGML_OP_TRANSPOSE, GGML_OP_VIEW,
@@ -109,7 +136,7 @@ impl<'g> Node<'g> {
                         .optional_source(3)
                         .is_some_and(|mask| mask.len(0) == keys.len(1) && mask.len(2) == 1)
             }
-            _ => self.is_view(),
+            _ => self.is_view() || self.row_operation().is_some(),
         }
     }
 }
@@ -132,15 +159,27 @@ impl Workspace {
             if !wanted || node.is_view() || node.0.ne.contains(&0) {
                 continue;
             }
-            // SAFETY: these operations give contiguous floats, in memory apart from their sources.
+            // SAFETY: these operations give contiguous floats, which nothing else is using.
             let output = unsafe {
-                std::slice::from_raw_parts_mut(
-                    node.0.data.cast(),
-                    sys::ggml_nelements(node.0) as usize,
-                )
+                Output::new(node.0.data.cast(), node.len(0), sys::ggml_nrows(node.0) as usize)
             };
             if node.0.op == sys::GGML_OP_FLASH_ATTN_EXT {
-                attention(node).run(&mut self.cache, output);
+                attention(node).run(&mut self.cache, &output);
+                continue;
+            }
+            if let Some(operation) = node.row_operation() {
+                let firsts = node.source(0).row_addresses();
+                let seconds = node.optional_source(1).map(Node::row_addresses);
+                // SAFETY: the rows have one length, and ggml reuses only a source of the same layout.
+                unsafe {
+                    operation.apply(
+                        &firsts,
+                        seconds.as_ref().unwrap_or(&firsts),
+                        node.len(0),
+                        &output,
+                    )
+                };
+                rounded = std::ptr::null();
                 continue;
             }
             if !std::ptr::eq(rounded, node.source(1).0) {
@@ -152,9 +191,7 @@ impl Workspace {
                 _ => expert_products(node),
             };
             // SAFETY: both kinds of product route to each output row once.
-            unsafe {
-                product::multiply(&products, &self.inputs, &Output::new(output, node.len(0)))
-            };
+            unsafe { product::multiply(&products, &self.inputs, &output) };
         }
     }
 }

@@ -326,3 +326,33 @@ fn attention_matches_and_keeps_its_bits_wherever_the_cells_lie() {
         assert_eq!(ours, attend(heads, &places, true), "{case}");
     }
 }
+
+#[test]
+fn row_operations_match_also_in_place() {
+    needs_avx2!();
+    let (graph, mut random) = (Graph::new(), ChaCha8Rng::seed_from_u64(7));
+    let mut values = noise(&mut random, 48 * 6);
+    values[..48].fill(0.0);
+    values[48..52].copy_from_slice(&[90.0, -70.0, 3e4, -20.0]);
+    let others = graph.floats([48, 3, 2], &noise(&mut random, 48 * 6));
+    let shared = graph.floats([48, 1, 1], &noise(&mut random, 48));
+    for case in 0..10 {
+        let first = graph.floats([48, 3, 2], &values);
+        // SAFETY: the shapes match.
+        let node = unsafe {
+            match case / 2 {
+                0 => sys::ggml_add(graph.0, first, others),
+                1 => sys::ggml_add(graph.0, first, first),
+                2 => sys::ggml_mul(graph.0, first, shared),
+                3 => sys::ggml_rms_norm(graph.0, first, 1e-5),
+                _ => sys::ggml_swiglu_split(graph.0, first, others),
+            }
+        };
+        let theirs = graph.run(node, false);
+        if case % 2 == 1 {
+            // SAFETY: both have the same layout. ggml's allocator does the same.
+            unsafe { (*node).data = (*first).data };
+        }
+        assert_close(&graph.run(node, true), &theirs, 1, 5e-6, &format!("case {case}"));
+    }
+}
