@@ -203,13 +203,12 @@ impl Attention<'_> {
         let first = group * self.blocks();
         for (&block, scores) in scratch.blocks.iter().zip(&mut scratch.scores) {
             let panel = &cache.keys[(first + block) * width / 2..][..width / 2];
-            *scores = Zeroable::zeroed();
-            avx2::multiply_add(
+            *scores = avx2::multiply_add(
                 rows,
                 roundings.each_ref(),
                 panel,
                 &cache.key_roundings[first + block],
-                scores,
+                None,
             );
         }
         if let Some(cap) = self.soft_cap {

@@ -14,6 +14,7 @@ use super::matrix::{Matrix, Output};
 
 /// Shorter blocks are more exact, and longer ones convert their sums to floats less often.
 const LONGEST_BLOCK: usize = 576;
+/// Values of an input block that are multiplied as floats.
 const OUTLIERS: usize = 4;
 /// A strip of this many blocks and panels, about 256 KiB, stays in a core's second-level cache.
 const STRIP_BLOCKS: usize = 2;
@@ -164,6 +165,7 @@ unsafe fn multiply_strip(
             (columns.len().next_multiple_of(LANES), columns.len().div_ceil(block_len));
         strip.fill(weights, rows.clone(), columns, block_len);
 
+        let mut tiles = [[[0.0; LANES]; ROWS]; STRIP_PANELS];
         for routes in routes.chunks(ROWS) {
             let (mut values, mut roundings) = ([&[][..]; ROWS], [&[][..]; ROWS]);
             for row in 0..ROWS {
@@ -172,7 +174,6 @@ unsafe fn multiply_strip(
                 values[row] = &inputs.values[input * input_width + start..][..width];
                 roundings[row] = &inputs.roundings[input * input_blocks + first_block..][..blocks];
             }
-            let mut tiles = [[[0.0; LANES]; ROWS]; STRIP_PANELS];
             let panels = strip.pairs.chunks(width / 2).zip(strip.roundings.chunks(blocks));
             for (index, ((panel, panel_roundings), sums)) in panels.zip(&mut tiles).enumerate() {
                 for route in routes {
@@ -185,12 +186,12 @@ unsafe fn multiply_strip(
                         block_values[row] = &values[row][block * block_len..];
                         block_roundings[row] = &roundings[row][block];
                     }
-                    avx2::multiply_add(
+                    *sums = avx2::multiply_add(
                         block_values,
                         block_roundings,
                         pairs,
                         &panel_roundings[block],
-                        sums,
+                        (block > 0).then_some(sums),
                     );
                 }
             }
