@@ -162,7 +162,10 @@ fn groups(
         groups.entry(dimension.to_owned()).or_default().insert(name.to_owned(), group);
     }
     for dimension in groups.values_mut() {
-        dimension.sort_by(|_, a, _, b| a.accuracy.value.total_cmp(&b.accuracy.value));
+        // Of two equal scores, the one with more evidence of weakness goes first.
+        dimension.sort_by(|_, Group { accuracy: a, .. }, _, Group { accuracy: b, .. }| {
+            a.value.total_cmp(&b.value).then(a.high.total_cmp(&b.high))
+        });
     }
     groups
 }

@@ -116,9 +116,13 @@ fn tables(report: &Report) -> Vec<Vec<Row>> {
         std::iter::once(header).chain(groups.iter().map(row)).collect()
     };
     let others = report.groups.iter().filter(|(dimension, _)| *dimension != SUBJECT);
-    let mut tables: Vec<Vec<Row>> = others
-        .map(|(dimension, groups)| table(&format!("By {dimension}"), groups.as_slice()))
-        .collect();
+    let mut tables: Vec<Vec<Row>> = Vec::new();
+    for (dimension, groups) in others {
+        // Such as C-Eval's `hard`, whose one group has the dimension's name.
+        let is_subset = groups.keys().eq([dimension]);
+        let heading = if is_subset { "Subset".to_owned() } else { format!("By {dimension}") };
+        tables.push(table(&heading, groups.as_slice()));
+    }
     match report.groups.get(SUBJECT) {
         Some(subjects) if subjects.len() > WEAKEST_SUBJECTS => {
             tables.insert(0, table("Weakest subjects", &subjects[..WEAKEST_SUBJECTS]));

@@ -3,7 +3,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use logitmark::benchmark::{Average, Loaded};
-use logitmark::record::Run;
+use logitmark::record::{Run, data_hash};
 use logitmark::report::{Report, Warning, to_csv};
 use logitmark::stats::Intervals;
 use serde_json::json;
@@ -197,4 +197,18 @@ fn users_text_stays_text() {
     let rows: Vec<_> =
         csv::Reader::from_reader(csv.as_bytes()).records().map(Result::unwrap).collect();
     assert_eq!([&rows[3][5], &rows[4][5]], ["'=SUM(1,2)", &data.items[1].subject]);
+}
+
+/// The stored run is never regenerated: every release must open it, and find it again to resume it.
+#[test]
+fn a_run_of_format_1_opens() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/run-format-1");
+    let (run, report) = (Run::open(&path).unwrap(), open(&path));
+    assert_eq!((report.items, report.marked_items, report.complete), (6, 5, true));
+    assert_eq!(report.metrics["accuracy"].value, 0.2);
+    assert_eq!(report.groups["subject"]["常识"].accuracy.value, 0.5);
+    assert_eq!((report.groups["level"]["easy"].items, report.work.evaluated_tokens), (4, 335));
+    assert_eq!(run.shots["sums"][0].question, "What is 1 + 1?");
+    assert_eq!(data_hash(&run.items, &run.shots), run.manifest.data_hash);
+    assert_eq!(run.manifest.directory_name(), "smollm2-135m-Q8_0_quiz_43fe1947e9");
 }
