@@ -9,6 +9,9 @@ use logitmark::run::{Amount, Event};
 const FIRST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
+/// A batch can end deep in a prefix that no result has paid for yet, which misleads at first.
+const BATCHES_BEFORE_ESTIMATE: usize = 3;
+
 /// A bar on a terminal, and an occasional line elsewhere.
 pub fn display() -> impl FnMut(Event) {
     let mut progress = None;
@@ -43,6 +46,7 @@ struct Progress {
     done_before: usize,
     pending: Amount,
     scored: Amount,
+    batches: usize,
 }
 
 impl Progress {
@@ -53,12 +57,17 @@ impl Progress {
             .with_finish(ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_secs(1));
         let (start, scored) = (Instant::now(), Amount::default());
-        let progress = Self { bar, start, next_line: FIRST_PAUSE, done_before, pending, scored };
+        let progress =
+            Self { bar, start, next_line: FIRST_PAUSE, done_before, pending, scored, batches: 0 };
         progress.bar.set_message(progress.status(Duration::ZERO));
         progress
     }
 
     fn advance(&mut self, amount: Amount) {
+        if amount.items == 0 {
+            return;
+        }
+        self.batches += 1;
         self.scored.items += amount.items;
         self.scored.cost += amount.cost;
         let elapsed = self.start.elapsed();
@@ -74,7 +83,7 @@ impl Progress {
     fn status(&self, elapsed: Duration) -> String {
         let [done, all] =
             [self.scored, self.pending].map(|part| count(self.done_before + part.items));
-        if self.scored.cost == 0 {
+        if self.batches < BATCHES_BEFORE_ESTIMATE {
             return format!("{done} of {all} items");
         }
         let left = (self.pending.cost - self.scored.cost) as f64 / self.scored.cost as f64;
@@ -89,7 +98,9 @@ mod tests {
     #[test]
     fn time_left_follows_cost_and_ignores_earlier_work() {
         let mut progress = Progress::new(900, Amount { items: 100, cost: 1000 });
-        progress.advance(Amount { items: 50, cost: 200 });
+        progress.advance(Amount { items: 30, cost: 100 });
+        assert_eq!(progress.status(Duration::from_secs(1)), "930 of 1,000 items");
+        (0..2).for_each(|_| progress.advance(Amount { items: 10, cost: 50 }));
         let status = progress.status(Duration::from_secs(60));
         assert_eq!(status, "950 of 1,000 items, about 4 minutes left");
     }

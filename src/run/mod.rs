@@ -15,7 +15,7 @@ use crate::marking::mark;
 use crate::model::Resolved;
 use crate::prompt::Prompter;
 use crate::record::{self, Manifest, Record, Weights, Work, Writer};
-use plan::Task;
+use plan::{Costs, Task};
 
 /// One model on one benchmark.
 #[derive(Debug, Clone, Copy)]
@@ -122,11 +122,13 @@ pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) 
         .filter(|(_, done)| !done)
         .map(|(task, _)| task)
         .collect();
-    let pending = Amount { items: tasks.len(), cost: tasks.iter().map(|task| task.cost).sum() };
+    let mut forecast = plan.costs.clone();
+    let cost = tasks.iter().map(|task| forecast.charge(task)).sum();
+    let pending = Amount { items: tasks.len(), cost };
     let done = items.len() - tasks.len();
     on_event(Event::Started { directory: &directory, done, pending, shortened });
     if !tasks.is_empty() {
-        score(&tasks, &prompter, scorer, writer, on_event)?;
+        score(&tasks, plan.costs, &prompter, scorer, writer, on_event)?;
     }
     Ok(directory)
 }
@@ -137,6 +139,7 @@ fn weights(resolved: &Resolved) -> Weights {
 
 fn score(
     tasks: &[Task],
+    mut costs: Costs,
     prompter: &Prompter,
     scorer: &mut dyn Scorer,
     mut writer: Writer,
@@ -146,7 +149,7 @@ fn score(
     let mut requests = tasks.iter().map(|task| prompter.request(task.item, task.shots));
     let mut records = 0;
     let mut on_batch = |batch: Vec<Scored>| {
-        let cost = batch.iter().map(|scored| tasks[scored.index].cost).sum();
+        let cost = batch.iter().map(|scored| costs.charge(&tasks[scored.index])).sum();
         let record = |scored: Scored| to_record(&tasks[scored.index], prompter, scored);
         let batch = batch.into_iter().map(record).collect::<Result<Vec<_>>>()?;
         writer.append(&batch)?;

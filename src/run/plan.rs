@@ -1,5 +1,7 @@
 //! Settles every prompt before any is scored.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use rayon::prelude::*;
 
@@ -14,14 +16,30 @@ const MOST_ITEMS_NAMED: usize = 20;
 pub(super) struct Task<'a> {
     pub item: &'a Item,
     pub shots: usize,
-    /// The bytes of its request that the one before does not share. The engine evaluates a shared
-    /// prefix once, so time follows this and not the count of items.
-    pub cost: u64,
+    /// The bytes of its prompt that its neighbour does not share.
+    own_bytes: usize,
 }
 
 pub(super) struct Plan<'a> {
     pub tasks: Vec<Task<'a>>,
+    pub costs: Costs<'a>,
     pub prompts_hash: String,
+}
+
+/// Weighs tasks by their text. The engine evaluates a shared prefix once, so time follows this and
+/// not the count of items.
+#[derive(Clone, Default)]
+pub(super) struct Costs<'a> {
+    /// The bytes of each subject's instruction and shots.
+    prefixes: HashMap<&'a str, usize>,
+}
+
+impl Costs<'_> {
+    /// Whichever task of a subject comes first pays for its prefix: the engine has its own order.
+    pub fn charge(&mut self, task: &Task) -> u64 {
+        let prefix = self.prefixes.remove(&*task.item.subject).unwrap_or(0);
+        (prefix + task.own_bytes).max(1) as u64
+    }
 }
 
 pub(super) fn plan<'a>(
@@ -29,19 +47,28 @@ pub(super) fn plan<'a>(
     prompter: &Prompter,
     scorer: &dyn Scorer,
 ) -> Result<Plan<'a>> {
-    let mut tasks = Vec::with_capacity(items.len());
+    let mut tasks: Vec<Task> = Vec::with_capacity(items.len());
+    let mut costs = Costs::default();
     let mut hasher = blake3::Hasher::new();
     let mut previous = String::new();
     for (item, shots) in items.iter().zip(fit(items, prompter, scorer)?) {
         let request = prompter.request(item, shots)?;
         let markup: Vec<_> = request.markup.iter().map(|range| (range.start, range.end)).collect();
         hasher.update(&serde_json::to_vec(&(&request.prompt, &request.continuations, markup))?);
-        let shared = previous.bytes().zip(request.prompt.bytes()).take_while(|(a, b)| a == b);
-        let cost = (request.prompt.len() - shared.count()).max(1) as u64;
-        tasks.push(Task { item, shots, cost });
+        let pairs = previous.bytes().zip(request.prompt.bytes());
+        let shared = pairs.take_while(|(a, b)| a == b).count();
+        if let Some(before) = tasks.last_mut().filter(|task| task.item.subject == item.subject) {
+            // A subject's second prompt shows how much of its first was the prefix.
+            costs.prefixes.entry(&item.subject).or_insert_with(|| {
+                let prefix = before.own_bytes.saturating_sub(previous.len() - shared);
+                before.own_bytes -= prefix;
+                prefix
+            });
+        }
+        tasks.push(Task { item, shots, own_bytes: request.prompt.len() - shared });
         previous = request.prompt;
     }
-    Ok(Plan { tasks, prompts_hash: hasher.finalize().to_string() })
+    Ok(Plan { tasks, costs, prompts_hash: hasher.finalize().to_string() })
 }
 
 /// The shots that each item keeps. A score without the items that cannot fit would not be the

@@ -237,3 +237,20 @@ fn a_shared_prefix_is_paid_for_once() {
     assert_eq!(costs.iter().sum::<u64>(), planned);
     assert!(costs[0] > 3 * costs[1] && costs[1] == costs[2], "{costs:?}");
 }
+
+#[test]
+fn a_resumed_run_pays_for_the_prefix_again() {
+    let (out, data) = (tempdir().unwrap(), &with_five_shots(exam(&[("law", 9, 1)])));
+    let (model, out) = (&Fake::new().model, Destination::Under(out.path()));
+    let job = Job { data, model, adapter: None, chat: false, out };
+    let mut planned = Vec::new();
+    let mut note = |event: Event| {
+        if let Event::Started { pending, .. } = event {
+            planned.push(pending.cost);
+        }
+    };
+    run(&job, &mut Fake { fail_at: Some(3), ..Fake::new() }, &mut note).unwrap_err();
+    run(&job, &mut Fake::new(), &mut note).unwrap();
+    let question = "0, say A.\nA. w\nB. x\nC. y\nD. z\nAnswer:".len() as u64;
+    assert_eq!(planned[0] - planned[1], 3 * question);
+}
