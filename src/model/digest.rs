@@ -51,17 +51,24 @@ fn since_epoch(time: SystemTime) -> Duration {
     time.duration_since(UNIX_EPOCH).unwrap_or_default()
 }
 
-/// BLAKE3 of one file, or of the hashes of several.
-pub fn of_files(paths: &[PathBuf], cache: &Cache, on_event: &dyn Fn(Event)) -> Result<String> {
-    let hashes =
-        paths.iter().map(|path| of_file(path, cache, on_event)).collect::<Result<Vec<_>>>()?;
+/// BLAKE3 of one file, or of the hashes of several. `name` is for the progress display.
+pub fn of_files(
+    name: &str,
+    paths: &[PathBuf],
+    cache: &Cache,
+    on_event: &dyn Fn(Event),
+) -> Result<String> {
+    let hashes = paths
+        .iter()
+        .map(|path| of_file(name, path, cache, on_event))
+        .collect::<Result<Vec<_>>>()?;
     Ok(match &hashes[..] {
         [only] => only.clone(),
         _ => blake3::hash(hashes.concat().as_bytes()).to_string(),
     })
 }
 
-fn of_file(path: &Path, cache: &Cache, on_event: &dyn Fn(Event)) -> Result<String> {
+fn of_file(name: &str, path: &Path, cache: &Cache, on_event: &dyn Fn(Event)) -> Result<String> {
     let file = File::open(path).or_refuse(|| format!("cannot open {}", path.display()))?;
     let stamp = Stamp::of(&file)?;
     let unreadable = || format!("cannot read {}", path.display());
@@ -77,7 +84,7 @@ fn of_file(path: &Path, cache: &Cache, on_event: &dyn Fn(Event)) -> Result<Strin
         return Ok(hash);
     }
     stamp.settle();
-    let label = format!("Hashing {}", path.file_name().unwrap_or_default().display());
+    let label = format!("Hashing {name}");
     let hash = step(on_event, label, Some(stamp.bytes), || read_hash(&file, on_event))
         .or_refuse(unreadable)?;
     ensure!(Stamp::of(&file)? == stamp, "{} is still being written", path.display());

@@ -161,7 +161,7 @@ impl Resolver {
         shards: Vec<PathBuf>,
         on_event: &dyn Fn(Event),
     ) -> Result<Resolved> {
-        let hash = digest::of_files(&shards, &self.cache, on_event)?;
+        let hash = digest::of_files(&name, &shards, &self.cache, on_event)?;
         let bytes = shards.iter().map(|shard| Ok(shard.metadata()?.len())).sum::<Result<_>>()?;
         let path = shards.into_iter().next().context("a model has no files")?;
         Ok(Resolved { name, path, hash, bytes })

@@ -85,7 +85,12 @@ impl Source {
             Origin::Repo(_, repo) => format!("{}@{}", repo.id, repo.revision),
             Origin::Folder(_) => {
                 let paths = names.iter().map(|name| self.file(name, on_event));
-                digest::of_files(&paths.collect::<Result<Vec<_>>>()?, cache, on_event)?
+                digest::of_files(
+                    &self.to_string(),
+                    &paths.collect::<Result<Vec<_>>>()?,
+                    cache,
+                    on_event,
+                )?
             }
         };
         Ok(format!("{names:?} {content}"))

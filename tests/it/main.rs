@@ -3,8 +3,10 @@
 mod support;
 
 mod benchmarks;
+mod convert;
 mod engine;
 mod hub;
+mod models;
 mod own_benchmarks;
 mod own_data;
 mod prompts;

@@ -44,19 +44,28 @@ impl<'a> Checkpoint<'a> {
         struct Index {
             weight_map: IndexMap<String, String>,
         }
-        // As in transformers, a whole file wins over an index that an earlier save left behind.
-        let shards = if source.has(WHOLE) && source.has(CONFIG) {
-            vec![WHOLE.into()]
-        } else if source.has(INDEX) && source.has(CONFIG) {
-            let index: Index = source.json(INDEX, on_event)?;
-            BTreeSet::from_iter(index.weight_map.into_values()).into_iter().collect()
-        } else if source.has(super::adapter::CONFIG) {
-            refuse!("{source} is an adapter: give it to --lora, or to convert with --base MODEL");
-        } else if source.has(CONFIG) {
-            refuse!("{source} has no {WHOLE} or {INDEX}: save it as safetensors, or {WAY_OUT}");
-        } else {
+        if !source.has(CONFIG) || !source.has(WHOLE) && !source.has(INDEX) {
+            if source.has(super::adapter::CONFIG) {
+                refuse!(
+                    "{source} is an adapter: give it to --lora, or to convert with --base MODEL"
+                );
+            } else if source.has(CONFIG) {
+                refuse!("{source} has no {WHOLE} or {INDEX}: save it as safetensors, or {WAY_OUT}");
+            }
             refuse!("{source} is not a checkpoint: it has no {CONFIG}");
-        };
+        }
+        let mut shards = BTreeSet::new();
+        if source.has(INDEX) {
+            shards.extend(source.json::<Index>(INDEX, on_event)?.weight_map.into_values());
+        }
+        if source.has(WHOLE) {
+            // Saving over a folder can leave the earlier save's index or weights behind.
+            if let Some(shard) = shards.iter().find(|name| *name != WHOLE && source.has(name)) {
+                refuse!("{source} has both {WHOLE} and shards such as {shard}: remove the older");
+            }
+            shards = [WHOLE.into()].into();
+        }
+        let shards = shards.into_iter().collect();
         Ok(Self { source, quant, shards })
     }
 

@@ -4,4 +4,6 @@ pub mod data;
 pub mod fake;
 pub mod hub;
 pub mod tiny;
+pub mod tiny_checkpoint;
 pub mod tiny_vocabulary;
+pub mod workshop;

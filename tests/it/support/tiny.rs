@@ -102,6 +102,11 @@ impl Tiny {
 
     /// Writes a LoRA adapter for this model's query, value and down projections.
     pub fn write_lora(&self, path: impl AsRef<Path>) {
+        let metadata = Metadata::of_adapter(self.name(), RANK as f32);
+        self.save(path.as_ref(), &metadata, &self.lora_shapes());
+    }
+
+    pub(super) fn lora_shapes(&self) -> Vec<Shape> {
         let targets = ["attn_q.weight", "attn_v.weight", "ffn_down.weight", "ssm_out.weight"];
         let mut shapes = Vec::new();
         for (name, shape) in self.shapes() {
@@ -110,7 +115,7 @@ impl Tiny {
                 shapes.push((format!("{name}.lora_b"), vec![shape[0], RANK]));
             }
         }
-        self.save(path.as_ref(), &Metadata::of_adapter(self.name(), RANK as f32), &shapes);
+        shapes
     }
 
     fn name(&self) -> &'static str {
@@ -171,7 +176,7 @@ impl Tiny {
         metadata
     }
 
-    fn shapes(&self) -> Vec<Shape> {
+    pub(super) fn shapes(&self) -> Vec<Shape> {
         let (width, table) = (self.width, vec![self.tokens().len(), self.width]);
         let mut outer = vec![("token_embd.weight", table.clone())];
         outer.extend(match self.arch {
@@ -261,16 +266,16 @@ impl Tiny {
         };
         let tensors: Vec<_> = shapes.iter().map(info).collect();
         let mut writer = Writer::create(path, metadata, &tensors).unwrap();
-        tensors.iter().for_each(|tensor| writer.append(&self.weights(tensor)).unwrap());
+        shapes.iter().for_each(|(name, shape)| writer.append(&self.weights(name, shape)).unwrap());
         writer.finish().unwrap();
     }
 
-    fn weights(&self, tensor: &TensorInfo) -> Vec<f32> {
-        let name = tensor.name.as_str();
+    pub(super) fn weights(&self, name: &str, shape: &[usize]) -> Vec<f32> {
+        let elements = shape.iter().product();
         // Keeps the variance of activations near 1, so that attention is neither flat nor one-hot.
-        let bound = (3.0 / *tensor.shape.last().unwrap() as f32).sqrt();
+        let bound = (3.0 / *shape.last().unwrap() as f32).sqrt();
         let range = match name {
-            "output.weight" if self.nan_weights => return vec![f32::NAN; tensor.elements()],
+            "output.weight" if self.nan_weights => return vec![f32::NAN; elements],
             // Negative and small: the state decays, but slowly.
             _ if name.ends_with("ssm_a") => -0.3..-0.01,
             _ if name.ends_with("norm.weight") => 0.8..1.2,
@@ -278,6 +283,6 @@ impl Tiny {
         };
         let seed = blake3::hash(format!("{} {name}", self.seed).as_bytes());
         let mut random = ChaCha8Rng::from_seed(seed.into());
-        (0..tensor.elements()).map(|_| random.random_range(range.clone())).collect()
+        (0..elements).map(|_| random.random_range(range.clone())).collect()
     }
 }
