@@ -32,7 +32,9 @@ from huggingface_hub import snapshot_download
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M"
 MAX_LOGPROB_GAP = 0.02
-PROMPT = "In 1905, Einstein's 4 papers changed physics.\n下列哪项正确？\nA. 12345\nB. x = 2\nAnswer:"
+PROMPT = (
+    "In 1905, Einstein's 4 papers changed physics.\n下列哪项正确？\nA. 12345\nB. x = 2\nAnswer:"
+)
 CONTINUATIONS = [" A", " B", " neither of them"]
 
 # Keys that describe a file, or steer sampling or decoding, and so never change a log-probability.
@@ -198,7 +200,9 @@ class Checker:
         )
         vocabulary = {text: id_ for id_, text in enumerate(tokens) if types[id_] == 1}
         pairs = [tuple(merge.split(" ")) for merge in merges]
-        core = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, pairs, ignore_merges=is_llama))
+        core = tokenizers.Tokenizer(
+            tokenizers.models.BPE(vocabulary, pairs, ignore_merges=is_llama)
+        )
         words = tokenizers.Regex(WORDS.replace("DIGITS", r"\p{N}{1,3}" if is_llama else r"\p{N}"))
         steps = tokenizers.pre_tokenizers
         core.pre_tokenizer = steps.Sequence(

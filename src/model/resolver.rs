@@ -170,8 +170,9 @@ impl Resolver {
 
 /// A slip of the hand in `--out` must not cost the user a checkpoint.
 fn check_replaceable(out: &Path) -> Result<()> {
-    let is_free = out.metadata().map_or(true, |found| found.is_file() && found.len() == 0);
-    if out.file_name().is_none() || !is_free && !(out.is_file() && gguf::has_magic(out)) {
+    let is_expendable =
+        |found: std::fs::Metadata| found.is_file() && (found.len() == 0 || gguf::has_magic(out));
+    if out.file_name().is_none() || !out.metadata().map_or(true, is_expendable) {
         refuse!("{} exists and is not a GGUF file: choose another --out", out.display());
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use logitmark::engine::{Engine, Scorer, Settings};
 use logitmark::model::gguf::{self, Value as Key};
 use serde_json::{Value, json};
 
@@ -51,7 +52,23 @@ fn each_precision_is_smaller_and_stays_close() {
         let gap = gap(&fingerprint(&model.path, None), &expected);
         assert!(0.0 < gap && gap < tolerance, "{quant}: {gap}");
     }
-    shop.refuses("./tuned:Q9", "choose from F32, F16");
+}
+
+#[test]
+fn every_quantization_on_offer_can_be_made() {
+    let shop = Workshop::new();
+    // The K and I quantizations apply only to rows of a multiple of 256.
+    let wide = Tiny { width: 256, layers: 1, kv_heads: 1, ..Tiny::new(Arch::Llama) };
+    TinyCheckpoint::of(&wide).write(shop.path("tuned"));
+    let refusal = shop.watch("./tuned:Q9").0.unwrap_err().to_string();
+    for quant in refusal.split_once("choose from ").unwrap().1.split(", ") {
+        let model = shop.resolve(&format!("./tuned:{quant}"));
+        let described =
+            Engine::load(&model.path, &Settings::default()).unwrap().description().model.clone();
+        // llama.cpp spells Q4_K_M as "Q4_K - Medium", and IQ3_M as a mix of IQ3_S.
+        let spelled = described.replace(" - ", "_").replace("IQ3_S mix", "IQ3_M");
+        assert!(spelled.contains(&format!(" {quant}")), "{quant}: {described}");
+    }
 }
 
 #[test]
