@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
+use super::shorten;
 use crate::error::refuse;
 
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {
@@ -42,7 +43,11 @@ fn markers(text: &str) -> impl Iterator<Item = Marker> {
     MARKER.find_iter(text).filter_map(|found| {
         let (at, letter) = found.as_str().char_indices().find(|(_, c)| c.is_alphabetic())?;
         let before = &text[..found.start()];
-        if at == 0 && before.ends_with(|c: char| c.is_ascii_alphabetic()) {
+        // The end of a word is no marker, but no word ends in a full-width stop.
+        if at == 0
+            && before.ends_with(|c: char| c.is_ascii_alphabetic())
+            && !found.as_str().ends_with('．')
+        {
             return None;
         }
         let gap = match &before[before.trim_end().len()..] {
@@ -83,19 +88,32 @@ pub fn split(text: &str) -> Result<Option<(&str, Vec<String>)>> {
             else {
                 continue;
             };
-            match &best {
-                Some((_, options)) if found.1.len() <= options.len() => {}
-                Some((stem, options)) if found.1.len() == options.len() + 1 && *stem == found.0 => {
-                    refuse!(
-                        "cannot tell whether {:?} is one option or two; give each a line or a column",
-                        super::shorten(&options[options.len() - 1])
-                    )
-                }
-                _ => best = Some(found),
+            let (stem, options) = match &best {
+                Some((stem, options)) => (*stem, &options[..]),
+                None => ("", &[][..]),
+            };
+            if let Some(last) = options.last()
+                && (found.0, found.1.len()) == (stem, options.len() + 1)
+                && may_be_initial(last, &found.1[options.len() - 1])
+            {
+                refuse!(
+                    "cannot tell whether {:?} is one option or two; give each a column",
+                    shorten(last)
+                );
+            }
+            if found.1.len() > options.len() {
+                best = Some(found);
             }
         }
     }
     Ok(best)
+}
+
+/// Whether the marker after `start` reads like the one in `John C. Smith`.
+fn may_be_initial(option: &str, start: &str) -> bool {
+    let rest = option.strip_prefix(start).unwrap_or_default();
+    start.ends_with(|c: char| c.is_ascii_alphabetic())
+        && matches!(rest.as_bytes(), [b' ', _, b'.', b' ', ..])
 }
 
 /// Splits at A, B, C and so on, unless a stray marker makes that doubtful.

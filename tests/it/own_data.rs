@@ -62,6 +62,8 @@ fn json_reads_alike_in_every_shape() {
         r#"{"question": "Sky?", "choices": {"text": ["red", "blue", "green"], "label": [1, 2, 3]}, "answerKey": "2"}
 
            {"question": {"stem": "Snow?", "choices": [{"label": "A", "text": "white"}, {"label": "B", "text": "black"}]}, "answerKey": "A"}"#,
+        r#"{"question": {"0": "Sky?", "1": "Snow?"}, "answer": {"0": "B", "1": "A"},
+            "choices": {"0": ["red", "blue", "green"], "1": ["white", "black"]}}"#,
         r#"{"x": {"question": "Sky?", "A": "red", "B": "blue", "C": "green", "answer": null, "label": "B"},
             "y": {"question": "Snow?", "A": "white", "B": "black", "label": "A"}}"#,
     ] {
@@ -133,7 +135,8 @@ fn text_that_looks_like_a_letter_stays_in_its_option() {
     );
     assert_eq!(of("f(a) is? (A) plan B. (B) f(x)"), "f(a) is? | plan B. / f(x) | -");
     assert_eq!(of("几？A．1B．2\nC．3D．4"), "几？ | 1 / 2 / 3 / 4 | -");
-    for doubtful in ["Who?\nA. Ann\nB. John C. Smith", "哪个？A．糖 B．DNAC．水 D．盐"] {
+    assert_eq!(of("哪个？\nA．糖\nB．水\nC．DNAD．RNA"), "哪个？ | 糖 / 水 / DNA / RNA | -");
+    for doubtful in ["Who?\nA. Ann\nB. John C. Smith", "哪个？A.糖 B.DNAC.水 D.盐"] {
         let json = serde_json::json!({ "question": doubtful }).to_string();
         assert_refused(load_file("q.json", json, &Selection::default()), &["option"]);
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::rc::Rc;
 
 use anyhow::Result;
 use regex::{Captures, Regex};
@@ -42,7 +43,10 @@ pub fn visit(text: &str, layout: &Layout, visit: Visit) -> Result<()> {
             .try_for_each(|(name, list)| visit(entries(several.then(|| name.clone()), list)));
     }
     if columns::names_question(&names, layout) {
-        return visit(lines(text, values));
+        let by_column =
+            fields.len() > 1 && fields.iter().all(|(_, value)| value.get().starts_with(['[', '{']));
+        let table = if by_column { transposed(object(only, "line", 1)?) } else { None };
+        return visit(table.unwrap_or_else(|| lines(text, values)));
     }
     // Questions under their ids.
     let rows = fields.into_iter().zip(1..).map(|((id, value), number)| {
@@ -70,6 +74,30 @@ fn entries<'a>(title: Option<String>, list: Vec<&'a RawValue>) -> Table<'a> {
     let rows = (list.into_iter().zip(1..))
         .map(|(value, number)| Ok(Row::from_fields(number, object(value, "entry", number)?)));
     Table { title, unit: "entry", remarks: vec!["JSON".into()], rows: Box::new(rows) }
+}
+
+/// A list or map for each column, as pandas saves a table by default. `None` if they differ in rows.
+fn transposed(fields: Vec<(String, Cell)>) -> Option<Table<'static>> {
+    let (mut names, mut columns, mut index) = (Vec::new(), Vec::new(), None);
+    for (name, column) in fields {
+        let (keys, cells): (Vec<_>, Vec<_>) = match column {
+            Cell::Map(cells) => cells.into_iter().unzip(),
+            Cell::List(cells) => (Vec::new(), cells),
+            Cell::Text(_) => return None,
+        };
+        let rows = (keys, cells.len());
+        if *index.get_or_insert_with(|| rows.clone()) != rows {
+            return None;
+        }
+        names.push(name);
+        columns.push(cells.into_iter());
+    }
+    let names = Rc::new(names);
+    let rows = (1..).map_while(move |number| {
+        let cells = columns.iter_mut().map(Iterator::next).collect::<Option<_>>()?;
+        Some(Ok(Row { number, names: names.clone(), cells }))
+    });
+    Some(Table { title: None, unit: "entry", remarks: vec!["JSON".into()], rows: Box::new(rows) })
 }
 
 /// `values` are slices of `text`.
