@@ -229,8 +229,9 @@ fn part_of_a_row_may_start_inside_a_quantized_block() {
     };
     let format = Format::of(sys::GGML_TYPE_Q8_0).unwrap();
     let matrix = Matrix { bytes, format, rows: 1, columns: 96, row_bytes: 102 };
+    let mut buffer = Vec::new();
     // SAFETY: AVX2 was found above.
-    assert_eq!(unsafe { matrix.read(0, 40..70, &mut Vec::new()) }, &exact[40..70]);
+    assert_eq!(unsafe { matrix.read(0, 40..70, &mut buffer) }, &exact[40..70]);
 }
 
 #[derive(Debug, Clone, Copy)]

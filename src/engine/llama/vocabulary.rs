@@ -46,10 +46,9 @@ impl<'m> Vocabulary<'m> {
     }
 
     pub fn text_of(self, token: Option<Token>) -> String {
+        let Some(token) = token.and_then(|token| self.known(token)) else { return String::new() };
         // SAFETY: the token is in range, and its text is a valid string.
-        token.and_then(|token| self.known(token)).map_or_else(String::new, |token| unsafe {
-            text(sys::llama_vocab_get_text(self.0, token))
-        })
+        unsafe { text(sys::llama_vocab_get_text(self.0, token)) }
     }
 
     pub fn bos(self) -> Option<Token> {
