@@ -9,22 +9,65 @@ pub const MAX_OPTIONS: usize = 26;
 /// For each report dimension, such as `category`, the groups that an item is in.
 pub type Groups = BTreeMap<String, Vec<String>>;
 
-/// One question.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// One question, or one sub-question of a passage.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Item {
     /// Unique among a benchmark's items. Shots are numbered apart.
     pub id: String,
     pub subject: String,
     pub question: String,
     pub options: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub option_kind: OptionKind,
     /// The key, as sorted letters. An item without one is predicted and left unmarked.
     pub answer: Option<String>,
+    /// Whether it is put as multi-select. Its key may still be one letter.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub multi: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub part: Option<Part>,
+    /// What the right answer earns, in a benchmark that is marked in points.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub points: Option<f64>,
+    /// What an answer earns that has some of the key's letters and no others.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partial_points: Option<f64>,
     /// Shared between the many items that have the same groups.
     #[serde(default, skip_serializing_if = "Groups::is_empty")]
     pub groups: Arc<Groups>,
 }
 
+/// What an item's `options` are.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OptionKind {
+    /// Texts, for the prompt to letter and list after the question.
+    #[default]
+    Listed,
+    /// Empty strings that only give the count: the question shows the lettered options itself.
+    InQuestion,
+    /// The classes of a classification set, the same for each of its items. The question is the
+    /// text to classify, and the key is the letter of its class.
+    Labels,
+}
+
+/// Marks a sub-question. The parts of an item follow each other, and each has the whole item's
+/// text as its question.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    /// The whole item's id.
+    pub of: String,
+    /// The sub-question's number, as the text has it.
+    pub label: String,
+    /// The parts draw on one list of options, and no two have the same answer.
+    pub distinct: bool,
+}
+
 /// The letter of the option at `index`, which must be below [`MAX_OPTIONS`].
 pub fn letter(index: usize) -> char {
     char::from(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ"[index])
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -1,7 +1,6 @@
 //! A stand-in for the engine, and exams whose questions tell it what to answer.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use logitmark::benchmark::{Average, Benchmark, Language, Loaded, Subject, Template};
@@ -104,7 +103,7 @@ pub fn item(subject: &str, row: usize, is_right: bool) -> Item {
         question: format!("For {row}, say {}.", letter((row + usize::from(!is_right)) % 4)),
         options: ["w", "x", "y", "z"].map(String::from).into(),
         answer: Some(letter(row % 4).into()),
-        groups: Arc::default(),
+        ..Item::default()
     }
 }
 
