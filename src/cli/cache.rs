@@ -9,6 +9,7 @@ use indicatif::{DecimalBytes, HumanDuration};
 use logitmark::hub::Hub;
 use logitmark::model::cache::{Cache, Entry};
 
+use super::process::say;
 use super::transfer;
 
 /// List or clear the converted models
@@ -35,7 +36,7 @@ impl Args {
         match self.action.unwrap_or(Action::List) {
             Action::List => list(&cache)?,
             Action::Clear { names } => {
-                eprintln!("Freed {}", DecimalBytes(cache.clear(&names, &transfer::display())?));
+                say(format!("Freed {}", DecimalBytes(cache.clear(&names, &transfer::display())?)));
             }
         }
         Ok(ExitCode::SUCCESS)

@@ -7,6 +7,7 @@ use anyhow::Result;
 use indicatif::DecimalBytes;
 use logitmark::model::Resolver;
 
+use super::process::say;
 use super::transfer;
 
 /// Convert a safetensors checkpoint or a PEFT adapter to GGUF
@@ -17,7 +18,7 @@ pub struct Args {
     /// Such as Q8_0, Q4_K_M or F16 [default: a listed name's own, else the checkpoint's precision]
     #[arg(long, value_name = "Q")]
     quant: Option<String>,
-    /// The file to write. Only a GGUF is ever replaced
+    /// The file to write. A model replaces only a GGUF model, and an adapter only an adapter
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// Convert a PEFT folder, as an adapter for this model
@@ -37,7 +38,7 @@ impl Args {
                 resolver.convert(&self.checkpoint, self.quant.as_deref(), &self.out, &on_event)?
             }
         }
-        eprintln!("Wrote {} ({})", self.out.display(), DecimalBytes(self.out.metadata()?.len()));
+        say(format!("Wrote {} ({})", self.out.display(), DecimalBytes(self.out.metadata()?.len())));
         Ok(ExitCode::SUCCESS)
     }
 }

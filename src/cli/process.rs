@@ -1,5 +1,8 @@
 //! The ways the process ends early: Ctrl-C, and a check that fails inside llama.cpp.
 
+use std::fmt::Display;
+use std::io::{Write, stderr};
+
 use anyhow::Result;
 use logitmark::engine::{self, Fatal};
 use signal_hook::consts::SIGINT;
@@ -10,16 +13,22 @@ pub const BAD_INPUT: u8 = 2;
 pub const FAILURE: u8 = 3;
 const INTERRUPTED: i32 = 130;
 
+/// Like `eprintln!`, which panics when the reader has left, as `tee` has after Ctrl-C.
+pub fn say(message: impl Display) {
+    writeln!(stderr(), "{message}").ok();
+}
+
 pub fn prepare(verbose: bool) -> Result<()> {
     if verbose {
-        engine::on_log(|line| eprint!("{line}"));
+        engine::on_log(|line| drop(write!(stderr(), "{line}")));
     }
     engine::on_fatal(|Fatal { message, while_loading }| {
+        let message = without_folder(message);
         if *while_loading {
-            eprintln!("error: llama.cpp cannot use this model file: {message}");
+            say(format!("error: llama.cpp cannot use this model file: {message}"));
             exit(BAD_INPUT.into());
         }
-        eprintln!("error: llama.cpp failed: {message}");
+        say(format!("error: llama.cpp failed: {message}"));
         exit(FAILURE.into());
     });
 
@@ -27,11 +36,15 @@ pub fn prepare(verbose: bool) -> Result<()> {
     let mut signals = Signals::new([SIGINT])?;
     std::thread::spawn(move || {
         if signals.forever().next().is_some() {
-            eprintln!(
-                "\ninterrupted; a run or a download carries on when the command is given again"
-            );
+            say("\ninterrupted; a run or a download carries on when the command is given again");
             exit(INTERRUPTED);
         }
     });
     Ok(())
+}
+
+/// A failed check starts with its source file's path on the machine that built us.
+fn without_folder(message: &str) -> &str {
+    let place = message.split_once(": ").map_or("", |(place, _)| place);
+    &message[place.rfind('/').map_or(0, |slash| slash + 1)..]
 }

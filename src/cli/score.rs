@@ -13,17 +13,19 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::{ProgressBar, ProgressStyle};
 use logitmark::engine::{Request, RequestIndex, Scorer};
 use logitmark::error::{BadInput, OrRefuse};
+use logitmark::model::Watched;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::engine::EngineArgs;
+use super::process::say;
 
 const LONGEST_LINE: u64 = 16 << 20;
+const EXAMPLE: &str = r#"{"prompt": "2 + 2 =", "continuations": [" 4", " 5"]}"#;
 
 /// Print the log-probability of each continuation of each request
 #[derive(clap::Args)]
-#[command(after_help = r#"Example:
-  echo '{"prompt": "2 + 2 =", "continuations": [" 4", " 5"]}' | logitmark score -m smollm2-135m -"#)]
+#[command(after_help = format!("Example:\n  echo '{EXAMPLE}' | logitmark score -m smollm2-135m -"))]
 pub struct Args {
     /// A GGUF file, a checkpoint folder, a name from `list models`, or hf:owner/repo
     #[arg(short, long)]
@@ -57,11 +59,15 @@ impl Args {
             let file = File::open(&self.requests).or_refuse(|| format!("cannot read {name}"))?;
             (name, Box::new(file))
         };
-        let mut engine = self.engine.load(&self.model)?.engine;
+        // The wrong file shows now, and not after a download.
+        let mut questions = questions(&name, input);
+        let first = questions.next().transpose()?;
+        let loaded = self.engine.load(&self.model)?;
+        let mut engine = Watched::new(loaded.engine, &loaded.model)?;
 
         // The engine reads ahead on another thread, and finishes requests in its own order.
         let (sender, origins) = mpsc::channel();
-        let mut requests = questions(&name, input).map(|question| {
+        let mut requests = first.map(Ok).into_iter().chain(questions).map(|question| {
             let (line, Question { id, prompt, continuations }) = question?;
             sender.send((line, id))?;
             Ok(Request::new(prompt, continuations))
@@ -95,16 +101,16 @@ impl Args {
             }
         })?;
         if added_tokens > 0 {
-            eprintln!(
+            say(format!(
                 "note: text such as <think> was read as one of the model's added tokens {added_tokens} times"
-            );
+            ));
         }
-        eprintln!(
+        say(format!(
             "{written} requests: {} of their {} tokens evaluated in {:.1} s",
             usage.evaluated_tokens,
             usage.requested_tokens,
             started.elapsed().as_secs_f64()
-        );
+        ));
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -130,13 +136,32 @@ fn questions(name: &str, input: impl Read) -> impl Iterator<Item = Result<(usize
                 }
             }
         }
-        let question = serde_json::from_str(line.trim_end()).map_err(|error| {
+        // Files that were joined each bring their own byte order mark.
+        let json = line.trim_start_matches('\u{feff}').trim_end();
+        let question = serde_json::from_str(json).map_err(|error| {
             BadInput(format!(
-                "{name}, line {number}: {}",
+                "{name}, line {number}: {}; each line is one request, like {EXAMPLE}",
                 error.to_string().replace("line 1 column", "column")
             ))
         })?;
         Ok(Some((number, question)))
     };
-    std::iter::from_fn(move || next().transpose())
+    // A terminal can be read past Ctrl-D, and would wait for another.
+    std::iter::from_fn(move || next().transpose()).fuse()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_is_read_after_the_end_of_the_input() {
+        // A file that grows stands for the terminal.
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        writeln!(file, "{EXAMPLE}").unwrap();
+        let mut questions = questions("terminal", file.reopen().unwrap());
+        assert_eq!(questions.by_ref().count(), 1);
+        writeln!(file, "{EXAMPLE}").unwrap();
+        assert!(questions.next().is_none());
+    }
 }

@@ -38,7 +38,7 @@ pub struct Unreachable(String);
 
 impl Display for Unreachable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "no answer from {} (HF_ENDPOINT selects a mirror)", self.0)
+        write!(f, "no answer from {} (HF_ENDPOINT selects a mirror)", shown(&self.0))
     }
 }
 
@@ -80,7 +80,10 @@ pub fn describe(hub: &Hub, url: &str) -> Result<Remote> {
         .filter(|tag| [40, 64].contains(&tag.len()) && hex::decode(tag).is_ok());
     let size = either("x-linked-size", "content-length").and_then(|size| size.parse().ok());
     let (hash, size) = hash.zip(size).with_context(|| {
-        format!("{} gave no hash and size for the file, as a Hugging Face hub would", hub.endpoint)
+        format!(
+            "{} gave no hash and size for the file, as a Hugging Face hub would",
+            shown(&hub.endpoint)
+        )
     })?;
     Ok(Remote { commit, hash, size })
 }
@@ -127,7 +130,12 @@ fn follow(
 fn origin(url: &str) -> Result<String> {
     let uri = url.parse::<Uri>().ok();
     uri.and_then(|uri| Some(format!("{}://{}", uri.scheme()?, uri.authority()?)))
-        .or_refuse(|| format!("{url} is not a full web address: check HF_ENDPOINT"))
+        .or_refuse(|| format!("{} is not a full web address: check HF_ENDPOINT", shown(url)))
+}
+
+/// An address without the user and password that a private mirror's may hold.
+fn shown(url: &str) -> &str {
+    url.rsplit_once('@').map_or(url, |(_, rest)| rest)
 }
 
 /// One exchange that ends in a success or a redirect.
@@ -145,14 +153,14 @@ fn send(hub: &Hub, method: &Method, url: &str, offset: u64, host: &str) -> Resul
         }
         let request = request.body(()).or_refuse(|| "HF_TOKEN is not a valid token".into())?;
         let response = AGENT.run(request).context(Unreachable(host.into()))?;
-        let status = response.status();
+        let (status, name) = (response.status(), shown(host));
         match status.as_u16() {
             200..=399 => return Ok(response),
             401 | 403 => refuse!(
-                "{host} answers {status}. Check the name; for a gated or private repository, \
+                "{name} answers {status}. Check the name; for a gated or private repository, \
                  get access on its page and set HF_TOKEN"
             ),
-            404 => refuse!("{host} answers {status}: no such repository, revision or file"),
+            404 => refuse!("{name} answers {status}: no such repository, revision or file"),
             429 | 500.. if let Some(pause) = pauses.next() => std::thread::sleep(*pause),
             _ => return Err(anyhow!("status {status}").context(Unreachable(host.into()))),
         }

@@ -107,6 +107,7 @@ impl Hub {
             .or_refuse(|| "there is no home folder to download to: set HF_HOME".into())?;
         let token_file = storage::path_from_env("HF_TOKEN_PATH").unwrap_or(home.join("token"));
         let token = text("HF_TOKEN").or_else(|| fs::read_to_string(token_file).ok());
+        let token = token.filter(|_| !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN"));
         let endpoint = text("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
         Ok(Self {
             endpoint: endpoint.trim_end_matches('/').into(),

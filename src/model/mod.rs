@@ -10,6 +10,7 @@ mod ready;
 mod resolver;
 mod source;
 mod spec;
+mod watch;
 
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,7 @@ use anyhow::Result;
 
 use crate::hub::Event;
 pub use resolver::Resolver;
+pub use watch::Watched;
 
 /// A model or an adapter that llama.cpp can open.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -76,7 +76,9 @@ fn models(source: &Source) -> Vec<&str> {
 
 /// Whether there are GGUFs and no checkpoint. One beside a checkpoint may have older weights.
 pub fn is_only_choice(source: &Source) -> bool {
-    let has_weights = source.names().any(|name| name.ends_with(".safetensors"));
+    let has_weights = source
+        .names()
+        .any(|name| name.ends_with(".safetensors") || name.starts_with("pytorch_model"));
     !(models(source).is_empty() || has_weights && source.has("config.json"))
 }
 

@@ -52,6 +52,16 @@ impl Resolver {
                 path.display()
             );
         }
+        // llama.cpp would guess, and say so only in its log.
+        if metadata.text("tokenizer.ggml.model") == Some("gpt2")
+            && metadata.text("tokenizer.ggml.pre").is_none_or(str::is_empty)
+        {
+            refuse!(
+                "{} does not say how its text is split (it has no tokenizer.ggml.pre), so its \
+                 tokens would be wrong: use a newer GGUF of the model, or its checkpoint",
+                path.display()
+            );
+        }
         self.describe(name, shards, on_event)
     }
 
@@ -89,7 +99,7 @@ impl Resolver {
         let mut spec = self.parse(spec, on_event)?;
         spec.quant = quant.map(str::to_uppercase).or(spec.quant);
         let quant = spec.quant.as_deref().map(Quant::named).transpose()?;
-        check_replaceable(out)?;
+        check_replaceable(out, false)?;
         let source = self.open(&spec.place, on_event)?;
         let checkpoint = Checkpoint::open(&source, quant, on_event)?;
         let _lock = self.cache.lock(on_event)?;
@@ -104,7 +114,7 @@ impl Resolver {
         out: &Path,
         on_event: &dyn Fn(Event),
     ) -> Result<()> {
-        check_replaceable(out)?;
+        check_replaceable(out, true)?;
         let source = Source::folder(folder)?;
         let adapter = Adapter::open(&source, &gguf::read_metadata(&base.path)?)?;
         let _lock = self.cache.lock(on_event)?;
@@ -168,12 +178,16 @@ impl Resolver {
     }
 }
 
-/// A slip of the hand in `--out` must not cost the user a checkpoint.
-fn check_replaceable(out: &Path) -> Result<()> {
+/// A slip of the hand in `--out` must not cost the user a checkpoint, or an adapter's base.
+fn check_replaceable(out: &Path, by_adapter: bool) -> Result<()> {
     let is_expendable =
         |found: std::fs::Metadata| found.is_file() && (found.len() == 0 || gguf::has_magic(out));
     if out.file_name().is_none() || !out.metadata().map_or(true, is_expendable) {
         refuse!("{} exists and is not a GGUF file: choose another --out", out.display());
+    }
+    if gguf::read_metadata(out).is_ok_and(|old| old.is_adapter() != by_adapter) {
+        let kind = if by_adapter { "a model" } else { "an adapter" };
+        refuse!("{} is {kind}, which would be lost: choose another --out", out.display());
     }
     Ok(())
 }

@@ -250,3 +250,19 @@ fn the_command_writes_one_file_and_replaces_only_a_gguf() {
     shop.command("convert tuned --out new/m.gguf").assert().code(2);
     assert_eq!(shop.resolve("./new/m.gguf"), before);
 }
+
+#[test]
+fn an_adapter_and_a_model_never_replace_each_other() {
+    let (shop, tiny) = (Workshop::new(), Tiny::new(Arch::Llama));
+    checkpoint().write(shop.path("a"));
+    tiny.write(shop.path("base.gguf"));
+    TinyCheckpoint::adapter_of(&tiny).write(shop.path("peft"));
+    for _ in 0..2 {
+        shop.command("convert peft --base base.gguf --out lora.gguf").assert().success();
+    }
+    let contents = || ["base.gguf", "lora.gguf"].map(|name| fs::read(shop.path(name)).unwrap());
+    let before = contents();
+    shop.command("convert peft --base base.gguf --out base.gguf").assert().code(2);
+    shop.command("convert a --out lora.gguf").assert().code(2);
+    assert!(contents() == before);
+}

@@ -180,3 +180,11 @@ fn wrong_names_and_closed_doors_are_bad_input() {
     scene.repo.id = "../exam".into();
     refused(&scene, "small.txt", "owner/name");
 }
+
+#[test]
+fn a_mirrors_password_stays_out_of_messages() {
+    let mut scene = scene("main");
+    scene.hub.endpoint = scene.hub.endpoint.replace("://", "://me:secret@");
+    let (_, message) = scene.failure("absent");
+    assert!(message.contains("404") && !message.contains("secret"), "{message}");
+}

@@ -13,5 +13,6 @@ mod prompts;
 mod report;
 mod run;
 mod run_command;
+mod score;
 mod stats;
 mod tokenize;

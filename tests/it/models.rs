@@ -118,6 +118,25 @@ fn weights_left_by_an_earlier_save_are_not_taken() {
 }
 
 #[test]
+fn a_gguf_does_not_stand_in_for_weights_that_cannot_be_converted() {
+    let shop = Workshop::new();
+    checkpoint(0).write(shop.path("a"));
+    fs::rename(shop.path("a/model.safetensors"), shop.path("a/pytorch_model.bin")).unwrap();
+    tiny(1).write(shop.path("a/older.gguf"));
+    shop.refuses("./a", "save it as safetensors");
+}
+
+#[test]
+fn an_adapter_beside_the_weights_is_pointed_out() {
+    let shop = Workshop::new();
+    checkpoint(0).write(shop.path("a"));
+    TinyCheckpoint::adapter_of(&tiny(0)).write(shop.path("a"));
+    let output = shop.command("convert a --out m.gguf").output().unwrap();
+    assert!(output.status.success());
+    assert!(String::from_utf8(output.stderr).unwrap().contains("holds an adapter too"));
+}
+
+#[test]
 fn a_checkpoint_that_changes_midway_is_not_cached() {
     let shop = Workshop::new();
     checkpoint(0).write(shop.path("a"));
@@ -287,5 +306,7 @@ fn the_standard_variables_are_followed() {
         let seen = std::mem::take(&mut shop.server.state().seen);
         assert_eq!(seen[0].authorization, Some(format!("Bearer {sent}")));
     }
+    convert().env("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1").assert().success();
+    assert_eq!(shop.server.state().seen[0].authorization, None);
     convert().env("HF_HUB_OFFLINE", "1").assert().success();
 }

@@ -54,6 +54,12 @@ impl<'a> Checkpoint<'a> {
             }
             refuse!("{source} is not a checkpoint: it has no {CONFIG}");
         }
+        if source.has(super::adapter::CONFIG) {
+            // It may be merged into these weights already, or not: the files do not say.
+            on_event(Event::Notice(format!(
+                "{source} holds an adapter too, which is applied only if you give it to --lora"
+            )));
+        }
         let mut shards = BTreeSet::new();
         if source.has(INDEX) {
             shards.extend(source.json::<Index>(INDEX, on_event)?.weight_map.into_values());

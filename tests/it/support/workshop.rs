@@ -64,9 +64,14 @@ impl Workshop {
         command
             .env("HF_ENDPOINT", &self.server.endpoint)
             .env("XDG_CONFIG_HOME", self.folder.path());
-        for name in
-            ["HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_TOKEN", "HF_TOKEN_PATH", "LOGITMARK_MODELS"]
-        {
+        for name in [
+            "HF_HUB_CACHE",
+            "HF_HUB_OFFLINE",
+            "HF_TOKEN",
+            "HF_TOKEN_PATH",
+            "HF_HUB_DISABLE_IMPLICIT_TOKEN",
+            "LOGITMARK_MODELS",
+        ] {
             command.env_remove(name);
         }
         command

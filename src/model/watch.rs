@@ -1,0 +1,68 @@
+//! Stops scoring when a model's file is written to. The weights are mapped, so new ones would
+//! otherwise take over in mid-run, under the old ones' hash.
+
+use std::fs::File;
+use std::time::SystemTime;
+
+use anyhow::{Result, ensure};
+
+use super::{Resolved, ready};
+use crate::engine::{ChatTemplate, Description, Request, Scored, Scorer, Usage};
+
+/// A scorer that hands over no result computed after a write to its model's files.
+pub struct Watched<S> {
+    scorer: S,
+    name: String,
+    /// Held open: a file that is renamed, replaced or deleted keeps its content, and does no harm.
+    shards: Vec<(File, (u64, SystemTime))>,
+}
+
+impl<S: Scorer> Watched<S> {
+    /// `scorer` has just been loaded from `model`.
+    pub fn new(scorer: S, model: &Resolved) -> Result<Self> {
+        let mut shards = Vec::new();
+        for path in ready::open(&model.path)?.0 {
+            let file = File::open(path)?;
+            let written = last_write(&file)?;
+            shards.push((file, written));
+        }
+        Ok(Self { scorer, name: model.name.clone(), shards })
+    }
+}
+
+fn last_write(file: &File) -> Result<(u64, SystemTime)> {
+    let found = file.metadata()?;
+    Ok((found.len(), found.modified()?))
+}
+
+impl<S: Scorer> Scorer for Watched<S> {
+    fn description(&self) -> &Description {
+        self.scorer.description()
+    }
+
+    fn chat_template(&self) -> Option<ChatTemplate> {
+        self.scorer.chat_template()
+    }
+
+    fn overflow(&self, request: &Request) -> Result<Option<usize>> {
+        self.scorer.overflow(request)
+    }
+
+    fn score(
+        &mut self,
+        requests: &mut (dyn Iterator<Item = Result<Request>> + Send),
+        on_batch: &mut dyn FnMut(Vec<Scored>) -> Result<()>,
+    ) -> Result<Usage> {
+        self.scorer.score(requests, &mut |batch| {
+            for (file, written) in &self.shards {
+                ensure!(
+                    last_write(file)? == *written,
+                    "the file of {} was written to while in use; the results so far are from \
+                     its earlier content",
+                    self.name
+                );
+            }
+            on_batch(batch)
+        })
+    }
+}
