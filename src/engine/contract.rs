@@ -14,6 +14,25 @@ pub struct Request {
     /// Ascending byte ranges of `prompt` that a chat template wrote. Only inside these is the text
     /// of a control token, such as `<|im_end|>`, read as that token.
     pub markup: Vec<Range<usize>>,
+    /// Stands in for the prompt and one continuation, where a text is cut between tokens.
+    pub tokens: Option<TokenSpan>,
+}
+
+/// Tokens from [`Scorer::tokens`], to be scored after others. Neither list may be empty.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TokenSpan {
+    pub context: Vec<i32>,
+    pub scored: Vec<i32>,
+}
+
+/// A whole text in the model's vocabulary.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TextTokens {
+    pub tokens: Vec<i32>,
+    /// What comes before a text: the model's BOS or, failing that, its EOS.
+    pub start: Option<i32>,
+    /// Whether the model wants `start` at the head of everything that it reads.
+    pub needs_start: bool,
 }
 
 impl Request {
@@ -25,7 +44,7 @@ impl Request {
         Self {
             prompt: prompt.into(),
             continuations: continuations.into_iter().map(Into::into).collect(),
-            markup: Vec::new(),
+            ..Self::default()
         }
     }
 }
@@ -38,6 +57,8 @@ pub struct Scored {
     /// The natural-log probability of each continuation, over the whole vocabulary. Always finite.
     pub logprobs: Vec<f64>,
     pub prompt_tokens: usize,
+    /// How many tokens each of `logprobs` is the sum over.
+    pub continuation_tokens: Vec<usize>,
     /// Added tokens, such as `<think>`, that the tokenizer matched in text outside the markup.
     pub added_tokens: usize,
 }
@@ -109,6 +130,9 @@ pub trait Scorer: Sync {
     /// The tokens that the request needs, if that is more than the context. Costs nothing for a
     /// request that has fewer bytes than the context has tokens.
     fn overflow(&self, request: &Request) -> Result<Option<usize>>;
+
+    /// The text's tokens, none of which is a control token.
+    fn tokens(&self, text: &str) -> Result<TextTokens>;
 
     /// Scores the requests in bounded memory, and hands over the results that each batch
     /// completes, in no fixed order. An error from either argument ends the call, and one about a

@@ -14,7 +14,8 @@ use super::sizing::Sizing;
 use super::tokenize::{Markers, Tokenized, Tokenizer};
 use super::window::{Tally, Windows};
 use super::{
-    ChatTemplate, Description, Kernels, Request, RequestIndex, Scored, Scorer, Settings, Usage,
+    ChatTemplate, Description, Kernels, Request, RequestIndex, Scored, Scorer, Settings,
+    TextTokens, Usage,
 };
 use crate::error::{BadInput, refuse};
 
@@ -160,6 +161,10 @@ impl Scorer for Engine {
         let needed =
             Tokenizer::new(self.model.vocabulary(), &self.markers).request(request)?.longest();
         Ok((needed > self.description.context).then_some(needed))
+    }
+
+    fn tokens(&self, text: &str) -> Result<TextTokens> {
+        Tokenizer::new(self.model.vocabulary(), &self.markers).whole_text(text)
     }
 
     fn score(

@@ -3,9 +3,9 @@
 use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::Result;
 
-use super::Request;
 use super::llama::{Marker, Vocabulary};
 use super::plan::{Token, shared_len};
+use super::{Request, TextTokens, TokenSpan};
 use crate::error::refuse;
 
 /// A request as the tokens that all its continuations share, and what each adds to them.
@@ -99,6 +99,9 @@ impl<'r> Tokenizer<'r> {
     }
 
     pub fn request(&mut self, request: &'r Request) -> Result<Tokenized> {
+        if let Some(span) = &request.tokens {
+            return self.span(span);
+        }
         if request.continuations.is_empty() || request.continuations.iter().any(String::is_empty) {
             refuse!("a request needs at least one continuation, and none may be empty");
         }
@@ -141,6 +144,24 @@ impl<'r> Tokenizer<'r> {
             tails.push([&last_tokens[shared..*kept], new].concat());
         }
         Ok(Tokenized { prefix, tails, prompt_tokens, added_tokens })
+    }
+
+    fn span(&self, TokenSpan { context, scored }: &TokenSpan) -> Result<Tokenized> {
+        let known = 0..self.vocabulary.size() as Token;
+        let is_sound = |part: &[Token]| !part.is_empty() && part.iter().all(|t| known.contains(t));
+        if !is_sound(context) || !is_sound(scored) {
+            refuse!("a span needs tokens in both its parts, all of the model's vocabulary");
+        }
+        let (prefix, tails) = (context.clone(), vec![scored.clone()]);
+        let added_tokens = scored.iter().filter(|&&token| self.vocabulary.is_added(token)).count();
+        Ok(Tokenized { prefix, tails, prompt_tokens: context.len(), added_tokens })
+    }
+
+    pub fn whole_text(&self, text: &str) -> Result<TextTokens> {
+        let tokens = self.vocabulary.tokenize(text)?;
+        self.check_is_text(&tokens)?;
+        let start = self.vocabulary.bos().or(self.vocabulary.eos());
+        Ok(TextTokens { tokens, start, needs_start: self.vocabulary.required_bos().is_some() })
     }
 
     /// Merges could spell out a control token, in a vocabulary that holds its halves.

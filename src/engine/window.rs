@@ -47,6 +47,9 @@ impl Windows<'_> {
             continuations += request.continuations.len().max(1);
             bytes +=
                 request.prompt.len() + request.continuations.iter().map(String::len).sum::<usize>();
+            let span = request.tokens.as_ref();
+            bytes +=
+                span.map_or(0, |span| size_of_val(&*span.context) + size_of_val(&*span.scored));
             requests.push(request);
         }
         if requests.is_empty() {
@@ -68,10 +71,12 @@ impl Windows<'_> {
             let is_long = self.short_limit.is_some_and(|limit| tokenized.longest() - 1 > limit);
             let Tokenized { prefix, tails, prompt_tokens, added_tokens } = tokenized;
             builders[usize::from(is_long)].add(tallies.len(), &prefix, &tails);
-            let reads_left = tails.iter().map(Vec::len).sum();
+            let continuation_tokens: Vec<_> = tails.iter().map(Vec::len).collect();
+            let reads_left = continuation_tokens.iter().sum();
             requested_tokens += prefix.len() + reads_left - tails.len();
+            let logprobs = vec![0.0; tails.len()];
             let scored =
-                Scored { index, logprobs: vec![0.0; tails.len()], prompt_tokens, added_tokens };
+                Scored { index, logprobs, prompt_tokens, continuation_tokens, added_tokens };
             tallies.push(Tally { scored, reads_left });
         }
         self.taken += tallies.len();

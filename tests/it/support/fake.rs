@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use logitmark::benchmark::{Average, Benchmark, Language, Loaded, Subject, Template};
 use logitmark::dataset::{Item, letter};
 use logitmark::engine::{
-    ChatTemplate, Description, Kernels, Request, RequestIndex, Scored, Scorer, Usage,
+    ChatTemplate, Description, Kernels, Request, RequestIndex, Scored, Scorer, TextTokens, Usage,
 };
 use logitmark::model::Resolved;
 use logitmark::run::{Destination, Job, run};
@@ -51,6 +51,7 @@ impl Fake {
             index,
             logprobs: (0..request.continuations.len()).map(logprob).collect(),
             prompt_tokens: request.prompt.len(),
+            continuation_tokens: request.continuations.iter().map(String::len).collect(),
             added_tokens: request.prompt.matches("<think>").count(),
         }
     }
@@ -67,6 +68,11 @@ impl Scorer for Fake {
 
     fn overflow(&self, request: &Request) -> Result<Option<usize>> {
         Ok(Some(request.prompt.len()).filter(|&tokens| tokens > self.description.context))
+    }
+
+    fn tokens(&self, text: &str) -> Result<TextTokens> {
+        let tokens = text.bytes().map(i32::from).collect();
+        Ok(TextTokens { tokens, start: Some(0), needs_start: false })
     }
 
     /// Answers in batches of three, each one backwards.
