@@ -51,6 +51,7 @@ pub struct Definition {
     pub shots_from: Option<Split>,
     pub average: Average,
     pub language: Option<Language>,
+    pub style: Option<super::Style>,
     pub published: Option<Published>,
     pub read: Layout,
     pub prompt: Wording,

@@ -9,20 +9,11 @@ use super::definition::{Definition, Protocol, SubjectGroups};
 use super::shots::Pools;
 use super::sources::{self, Sources};
 use super::{Benchmark, BySubject, Language, Loaded, Selection, Subject, Template, faults};
+use super::{Style, Subset, dev};
 use crate::dataset::{self, Groups, Item, Layout, Split, first_few};
 use crate::error::{OrRefuse, refuse};
 use crate::hub::Event;
 
-/// Loads a built-in benchmark by name, a benchmark TOML file, or a data file or folder.
-///
-/// ```
-/// use logitmark::benchmark::{self, Selection};
-///
-/// let selection = Selection { limit: Some(2), ..Selection::default() };
-/// let demo = benchmark::load("demo", &selection, &|_| {})?;
-/// assert_eq!(demo.items[1].id, "science/1");
-/// # anyhow::Ok(())
-/// ```
 pub fn load(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Result<Loaded> {
     let definition = Definition::find(spec)?;
     let protocol_name = selection.protocol.as_deref().unwrap_or("official");
@@ -72,6 +63,9 @@ pub fn load(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Resu
     if !selection.subjects.is_empty() {
         items.retain(|subject, _| selection.subjects.contains(subject));
     }
+    let own_style = definition.style.unwrap_or_else(|| Style::of(items.values().flatten()));
+    let style = selection.scoring.style.unwrap_or(own_style);
+    let subset = Subset::of(selection, &items);
     let mut subjects = BTreeMap::new();
     for (name, items) in &mut items {
         let title =
@@ -82,8 +76,10 @@ pub fn load(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Resu
         items.truncate(selection.limit.unwrap_or(usize::MAX));
     }
     let shots = pools.shots(items.keys(), count, &mut notes)?;
+    let dev = dev::spare(&pools, items.keys(), &shots);
     let template = |language| {
-        let template = Template::standard(language).with(&definition.prompt).with(&protocol.prompt);
+        let own = [&definition.prompt, &protocol.prompt];
+        let template = Template::standard(style, language).with_own(own, style == own_style);
         (language, template.with(&selection.wording))
     };
     let languages: HashSet<_> = subjects.values().map(|subject| subject.language).collect();
@@ -92,13 +88,15 @@ pub fn load(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Resu
         protocol: protocol_name.into(),
         shots: shots.values().map(Vec::len).max().unwrap_or(0),
         average: protocol.average.unwrap_or(definition.average),
+        scoring: selection.scoring.settle(style, items.values().flatten()),
+        subset,
         templates: languages.into_iter().map(template).collect(),
         subjects,
         name: definition.name,
     };
     let items: Vec<_> = items.into_values().flatten().collect();
     notes.extend(faults::find(&items));
-    Ok(Loaded { benchmark, items, shots, notes })
+    Ok(Loaded { benchmark, items, shots, dev, text: None, notes })
 }
 
 /// The items of the scored splits, with their ids.

@@ -1,8 +1,11 @@
 //! Benchmark definitions, and loading the items that a selection asks for.
 
+mod corpus;
 mod definition;
+mod dev;
 mod faults;
 mod loading;
+mod scoring;
 mod shots;
 mod sources;
 mod summary;
@@ -11,16 +14,20 @@ mod template;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use anyhow::Result;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::{Item, Layout};
-pub use loading::load;
+use crate::error::is_bad_input;
+use crate::hub::Event;
+pub use corpus::LLAMA_PROTOCOL;
+pub use scoring::{MultiMethod, Normalization, Scoring, Style};
 pub use summary::{Summary, builtins};
 pub use template::{DropShots, Language, Template, Wording};
 
 /// A benchmark with every choice made. With its items and shots, it decides each prompt.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Benchmark {
     pub name: String,
     pub split: String,
@@ -29,8 +36,28 @@ pub struct Benchmark {
     pub shots: usize,
     /// The headline figure.
     pub average: Average,
+    #[serde(default)]
+    pub scoring: Scoring,
+    #[serde(default)]
+    pub subset: Subset,
     pub templates: BTreeMap<Language, Template>,
     pub subjects: BTreeMap<String, Subject>,
+}
+
+/// How the selection narrowed the benchmark. The default is all of it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subset {
+    /// Set where it left items out.
+    pub limit: Option<usize>,
+    pub subjects: Vec<String>,
+}
+
+impl Subset {
+    /// `items` are those of the selected subjects, before the limit.
+    fn of(selection: &Selection, items: &BySubject) -> Self {
+        let limit = selection.limit.filter(|limit| items.values().any(|all| all.len() > *limit));
+        Self { limit, subjects: selection.subjects.clone() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +93,7 @@ pub struct Selection {
     pub dev: Option<PathBuf>,
     pub language: Option<Language>,
     pub wording: Wording,
+    pub scoring: Scoring,
     pub layout: Layout,
 }
 
@@ -81,6 +109,36 @@ pub struct Loaded {
     /// Subject by subject, so that prompts with a shared prefix are neighbours.
     pub items: Vec<Item>,
     pub shots: Shots,
+    /// Solved multi-select examples that are no shots, to fit a threshold on.
+    pub dev: Vec<Item>,
+    /// For perplexity, in place of items: it takes a model's tokens to cut the text into them.
+    pub text: Option<String>,
     /// For the user: how the files were read, faults in the data, and the licence.
     pub notes: Vec<String>,
+}
+
+/// Loads a built-in benchmark by name, a benchmark TOML file, a data file or folder, or a text.
+///
+/// ```
+/// use logitmark::benchmark::{self, Selection};
+///
+/// let selection = Selection { limit: Some(2), ..Selection::default() };
+/// let demo = benchmark::load("demo", &selection, &|_| {})?;
+/// assert_eq!(demo.items[1].id, "science/1");
+/// # anyhow::Ok(())
+/// ```
+pub fn load(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Result<Loaded> {
+    let style = selection.scoring.style;
+    if style == Some(Style::Perplexity) {
+        return corpus::load(spec, selection);
+    }
+    // Spreadsheets save tables as .txt too, so the name alone does not make a file a text.
+    match loading::load(spec, selection, on_event) {
+        Err(error) if is_bad_input(&error) && style.is_none() && corpus::is_text_file(spec) => {
+            let mut loaded = corpus::load(spec, selection)?;
+            loaded.notes.push("If it holds questions, --style letters says what is amiss.".into());
+            Ok(loaded)
+        }
+        loaded => loaded,
+    }
 }

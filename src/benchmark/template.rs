@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Style;
 use crate::dataset::Item;
 
 /// A prompt is the instruction, the shots and the question, with an empty line between them.
@@ -9,8 +10,11 @@ use crate::dataset::Item;
 pub struct Template {
     /// The system message of a chat prompt, and the first paragraph of a plain one.
     pub system: String,
-    /// May hold `{subject}`, the subject's title.
+    /// May hold `{subject}`, the subject's title, and `{labels}`, the classes.
     pub instruction: String,
+    /// Takes its place for multi-select items. A sentence on how to answer follows it.
+    #[serde(default)]
+    pub multi_instruction: String,
     /// A question. Holds `{question}` and `{options}`, and ends with the cue for the letter.
     pub item: String,
     /// One line of `{options}`. Holds `{letter}` and `{text}`.
@@ -67,10 +71,12 @@ impl Language {
 
 /// Changes to a [`Template`], from a benchmark file or from flags.
 #[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Wording {
     pub system: Option<String>,
     pub instruction: Option<String>,
+    /// Unset, `instruction` serves multi-select items too.
+    pub multi_instruction: Option<String>,
     pub template: Option<String>,
     pub option: Option<String>,
     pub trim: Option<bool>,
@@ -78,9 +84,21 @@ pub struct Wording {
 }
 
 impl Template {
+    /// Takes a benchmark's wording. Its instruction and template suit only the style that it has.
+    pub(super) fn with_own(self, wordings: [&Wording; 2], is_own_style: bool) -> Self {
+        let own = wordings.into_iter().fold(self.clone(), Self::with);
+        if is_own_style {
+            own
+        } else {
+            Self { instruction: self.instruction, item: self.item, ..own }
+        }
+    }
+
     pub(super) fn with(self, wording: &Wording) -> Self {
         let wording = wording.clone();
+        let multi_instruction = wording.multi_instruction.or(wording.instruction.clone());
         Self {
+            multi_instruction: multi_instruction.unwrap_or(self.multi_instruction),
             system: wording.system.unwrap_or(self.system),
             instruction: wording.instruction.unwrap_or(self.instruction),
             item: wording.template.unwrap_or(self.item),
@@ -91,19 +109,33 @@ impl Template {
     }
 
     /// The wording for questions that come with none.
-    pub fn standard(language: Language) -> Self {
-        let (instruction, item) = match language {
-            Language::En => (
+    pub fn standard(style: Style, language: Language) -> Self {
+        let (instruction, item) = match (style, language) {
+            (Style::Cloze, Language::En) => ("", "Question: {question}\nAnswer:"),
+            (Style::Cloze, Language::Zh) => ("", "问题：{question}\n答案："),
+            (Style::Labels, Language::En) => (
+                "Classify each text with one of these labels: {labels}.",
+                "Text: {question}\nLabel:",
+            ),
+            (Style::Labels, Language::Zh) => {
+                ("请将每段文本归入以下类别之一：{labels}。", "文本：{question}\n类别：")
+            }
+            (_, Language::En) => (
                 "The following are multiple choice questions (with answers).",
                 "{question}\n{options}\nAnswer:",
             ),
-            Language::Zh => {
+            (_, Language::Zh) => {
                 ("以下是单项选择题，请选出其中的正确答案。", "{question}\n{options}\n答案：")
             }
+        };
+        let multi_instruction = match language {
+            Language::En => "Each of the following questions has one or more correct options.",
+            Language::Zh => "以下是不定项选择题，每题有一个或多个正确选项。",
         };
         Self {
             system: String::new(),
             instruction: instruction.into(),
+            multi_instruction: multi_instruction.into(),
             item: item.into(),
             option: "{letter}. {text}".into(),
             trim: true,

@@ -10,6 +10,7 @@ mod prompts;
 mod report;
 mod run;
 mod score;
+mod scoring;
 mod selection;
 mod transfer;
 

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use logitmark::benchmark;
+use logitmark::error::BadInput;
 use logitmark::prompt::Prompter;
 use serde::Serialize;
 
@@ -32,6 +33,11 @@ impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         let loaded =
             benchmark::load(&self.benchmark, &self.selection.selection(), &transfer::display())?;
+        if loaded.text.is_some() {
+            let cause =
+                "is a text, and only `run` has a model whose tokens can cut it into requests";
+            return Err(BadInput(format!("{} {cause}", self.benchmark)).into());
+        }
         for note in &loaded.notes {
             eprintln!("{note}");
         }

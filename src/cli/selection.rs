@@ -45,6 +45,8 @@ pub struct SelectionArgs {
     template: Option<String>,
     #[command(flatten)]
     layout: Layout,
+    #[command(flatten)]
+    scoring: super::scoring::ScoringArgs,
 }
 
 impl SelectionArgs {
@@ -65,6 +67,7 @@ impl SelectionArgs {
                 template: self.template.as_ref().map(|text| text.replace("\\n", "\n")),
                 ..Wording::default()
             },
+            scoring: self.scoring.scoring(),
             layout: self.layout.clone(),
         }
     }

@@ -15,6 +15,7 @@ mod options;
 mod reader;
 
 pub use files::{DataFile, Split};
+pub(crate) use formats::text::decode;
 pub use item::{Groups, Item, MAX_OPTIONS, OptionKind, Part, letter};
 pub use layout::{KeyForm, Layout};
 pub use reader::{Contents, read};

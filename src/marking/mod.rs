@@ -1,33 +1,147 @@
-//! What the log-probabilities of an item's letters say.
+//! What a record's log-probabilities say: a prediction, and what it earns.
 
+mod distinct;
+mod metric;
+mod threshold;
+
+use crate::benchmark::{MultiMethod, Normalization, Scoring, Style};
 use crate::dataset::{Item, letter};
+use crate::record::{Manifest, Record, Run};
+pub use metric::{ItemValue, Metric, values};
+pub use threshold::{FIXED_THRESHOLD, LEAST_DEV_ITEMS, fit_threshold};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mark {
-    /// The likeliest letter. A tie goes to the first, as in the publishers' code.
+    /// Sorted letters. A tie goes to the first, as in the publishers' code.
     pub prediction: String,
-    /// Unset for an item without a key.
+    /// Whether the prediction is the whole key. Unset for an item without one.
     pub right: Option<bool>,
-    /// Whether another letter is exactly as likely as the prediction.
+    /// Whether another answer is exactly as likely as the prediction.
     pub tied: bool,
-    /// The probability that the next token is any of the letters.
-    pub letter_mass: f64,
+    /// The probability that the next token is any of the letters, where letters are scored.
+    pub letter_mass: Option<f64>,
 }
 
-/// Marks an item from a finite log-probability for each of its options.
-pub fn mark(item: &Item, logprobs: &[f64]) -> Mark {
-    let top = logprobs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    let mut likeliest = (0..logprobs.len()).filter(|&option| logprobs[option] == top);
-    let prediction: String = likeliest.next().map(letter).into_iter().collect();
-    Mark {
-        right: item.answer.as_ref().map(|key| *key == prediction),
-        prediction,
-        tied: likeliest.next().is_some(),
-        letter_mass: logprobs.iter().map(|logprob| logprob.exp()).sum(),
+/// A scored item.
+#[derive(Debug, Clone)]
+pub struct Outcome<'a> {
+    pub item: &'a Item,
+    pub record: &'a Record,
+    pub mark: Mark,
+}
+
+/// Marks the run's records afresh: their log-probabilities are the truth, not their predictions.
+pub fn outcomes(run: &Run) -> Vec<Outcome<'_>> {
+    Marker::new(&run.manifest).mark(run.records())
+}
+
+/// The rules by which one run's records are marked.
+#[derive(Debug, Clone, Copy)]
+pub struct Marker {
+    scoring: Scoring,
+    /// What picks a letter in the threshold method: the one given, fitted or fixed.
+    pub threshold: f64,
+}
+
+impl Marker {
+    pub fn new(manifest: &Manifest) -> Self {
+        let scoring = manifest.benchmark.scoring;
+        let fitted = manifest.fitted.map(|fitted| fitted.threshold);
+        Self { scoring, threshold: scoring.threshold.or(fitted).unwrap_or(FIXED_THRESHOLD) }
     }
+
+    /// The parts of an item must follow each other, as they may compete for letters.
+    pub fn mark<'a>(
+        &self,
+        records: impl Iterator<Item = (&'a Item, &'a Record)>,
+    ) -> Vec<Outcome<'a>> {
+        let outcome = |(item, record)| Outcome { item, record, mark: self.mark_one(item, record) };
+        let mut outcomes: Vec<Outcome> = records.map(outcome).collect();
+        for rivals in outcomes.chunk_by_mut(|a, b| are_rivals(a.item, b.item)) {
+            if rivals.len() > 1 {
+                let rows: Vec<&[f64]> = rivals.iter().map(|part| &*part.record.logprobs).collect();
+                for (part, option) in rivals.iter_mut().zip(distinct::assign(&rows)) {
+                    part.mark.prediction = letter(option).into();
+                    part.mark.right = is_right(part.item, &part.mark.prediction);
+                }
+            }
+        }
+        outcomes
+    }
+
+    fn mark_one(&self, item: &Item, record: &Record) -> Mark {
+        let (logprobs, method) = (&record.logprobs, self.scoring.method(item));
+        let (prediction, tied) = match method {
+            _ if self.scoring.style() == Style::Perplexity => (String::new(), false),
+            None => likeliest_option(item, record, self.scoring.normalization),
+            Some(MultiMethod::Threshold) => {
+                (threshold::pick(logprobs, self.threshold), likeliest_option(item, record, None).1)
+            }
+            Some(MultiMethod::Sets) => {
+                likeliest(record.sets.iter().map(|(set, logprob)| (set.clone(), *logprob)))
+            }
+            Some(MultiMethod::YesNo) => match letters(logprobs, |yes| yes.exp() > 0.5) {
+                // Every item has a right option.
+                none if none.is_empty() => likeliest_option(item, record, None),
+                picked => (picked, false),
+            },
+        };
+        let reads_letters =
+            self.scoring.style() == Style::Letters && method != Some(MultiMethod::YesNo);
+        Mark {
+            right: is_right(item, &prediction),
+            prediction,
+            tied,
+            letter_mass: reads_letters.then(|| logprobs.iter().map(|logprob| logprob.exp()).sum()),
+        }
+    }
+}
+
+/// Whether the two are parts of one item that may not have the same answer.
+pub fn are_rivals(a: &Item, b: &Item) -> bool {
+    a.part.as_ref().is_some_and(|part| part.distinct) && whole_id(a) == whole_id(b)
+}
+
+/// The id of the item that this one is a part of, or its own. Intervals resample by it.
+pub fn whole_id(item: &Item) -> &str {
+    item.part.as_ref().map_or(&item.id, |part| &part.of)
 }
 
 /// The chance that a blind guess is right.
 pub fn chance(item: &Item) -> f64 {
-    1.0 / item.options.len() as f64
+    let options = item.options.len() as f64;
+    1.0 / if item.multi { options.exp2() - 1.0 } else { options }
+}
+
+fn is_right(item: &Item, prediction: &str) -> Option<bool> {
+    item.answer.as_ref().map(|key| key == prediction)
+}
+
+fn letters(logprobs: &[f64], is_picked: impl Fn(f64) -> bool) -> String {
+    (0..logprobs.len()).filter(|&option| is_picked(logprobs[option])).map(letter).collect()
+}
+
+fn likeliest_option(item: &Item, record: &Record, by: Option<Normalization>) -> (String, bool) {
+    let length = |option: usize| match by {
+        None | Some(Normalization::None) => 1,
+        Some(Normalization::Characters) => item.options[option].chars().count(),
+        Some(Normalization::Bytes) => item.options[option].len(),
+        Some(Normalization::Tokens) => record.tokens[option],
+    };
+    let scores = record.logprobs.iter().enumerate();
+    let (option, tied) =
+        likeliest(scores.map(|(option, sum)| (option, sum / length(option) as f64)));
+    (letter(option).into(), tied)
+}
+
+/// The first answer with the highest score, and whether another has it too.
+fn likeliest<T: Default>(scores: impl Iterator<Item = (T, f64)>) -> (T, bool) {
+    let (mut best, mut top, mut tied) = (T::default(), f64::NEG_INFINITY, false);
+    for (answer, score) in scores {
+        tied |= score == top;
+        if score > top {
+            (best, top, tied) = (answer, score, false);
+        }
+    }
+    (best, tied)
 }

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use anyhow::{Result, ensure};
 
 use super::{Resolved, ready};
-use crate::engine::{ChatTemplate, Description, Request, Scored, Scorer, Usage};
+use crate::engine::{ChatTemplate, Description, Request, Scored, Scorer, TextTokens, Usage};
 
 /// A scorer that hands over no result computed after a write to its model's files.
 pub struct Watched<S> {
@@ -46,6 +46,10 @@ impl<S: Scorer> Scorer for Watched<S> {
 
     fn overflow(&self, request: &Request) -> Result<Option<usize>> {
         self.scorer.overflow(request)
+    }
+
+    fn tokens(&self, text: &str) -> Result<TextTokens> {
+        self.scorer.tokens(text)
     }
 
     fn score(

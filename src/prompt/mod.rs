@@ -1,15 +1,17 @@
 //! An item, its shots and a chat template in; a request out.
 
+mod answers;
 mod chat;
 mod jinja;
 mod phrasing;
+pub mod sets;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use crate::benchmark::{Benchmark, DropShots, Language, Shots};
-use crate::dataset::{Item, letter};
+use crate::benchmark::{Benchmark, DropShots, Language, MultiMethod, Scoring, Shots, Style};
+use crate::dataset::{Item, OptionKind, letter};
 use crate::engine::{ChatTemplate, Request};
 use crate::error::{OrRefuse, refuse};
 use chat::Chat;
@@ -17,6 +19,7 @@ use phrasing::{Phrasing, paragraphs};
 
 /// Writes the prompts of one benchmark.
 pub struct Prompter {
+    scoring: Scoring,
     phrasings: BTreeMap<Language, Phrasing>,
     subjects: BTreeMap<String, Subject>,
     chat: Option<Chat>,
@@ -26,7 +29,8 @@ pub struct Prompter {
 struct Subject {
     title: String,
     language: Language,
-    shots: Vec<Shot>,
+    /// For its single-choice items, and for its multi-select ones.
+    shots: [Vec<Shot>; 2],
 }
 
 struct Shot {
@@ -40,43 +44,46 @@ struct Shot {
 impl Prompter {
     /// Prompts are plain text unless `chat` is given.
     pub fn new(benchmark: &Benchmark, shots: &Shots, chat: Option<ChatTemplate>) -> Result<Self> {
-        let phrasings = benchmark
-            .templates
-            .iter()
-            .map(|(language, template)| Ok((*language, Phrasing::new(template)?)));
+        let scoring = benchmark.scoring;
+        let phrasings = benchmark.templates.iter().map(|(&language, template)| {
+            Ok((language, Phrasing::new(template, scoring.style(), language)?))
+        });
         let phrasings: BTreeMap<_, _> = phrasings.collect::<Result<_>>()?;
         let mut subjects = BTreeMap::new();
         for (name, subject) in &benchmark.subjects {
             let phrasing = phrasings
                 .get(&subject.language)
                 .with_context(|| format!("{name} has no template"))?;
-            let shots =
-                write_shots(shots.get(name).map_or(&[], Vec::as_slice), &subject.title, phrasing)?;
+            let shots = shots.get(name).map_or(&[][..], Vec::as_slice);
+            let write = |method| write_shots(shots, method, &subject.title, phrasing);
+            let shots = [write(None)?, write(Some(scoring.multi.unwrap_or_default()))?];
             subjects.insert(
                 name.clone(),
                 Subject { title: subject.title.clone(), language: subject.language, shots },
             );
         }
         let chat = chat.map(Chat::new).transpose().or_refuse(|| chat::UNUSABLE.into())?;
-        Ok(Self { phrasings, subjects, chat })
+        Ok(Self { scoring, phrasings, subjects, chat })
     }
 
     /// How many shots the item's uncut prompt has.
     pub fn shots(&self, item: &Item) -> usize {
-        self.subjects.get(&item.subject).map_or(0, |subject| subject.shots.len())
+        let subject = self.subjects.get(&item.subject);
+        subject.map_or(0, |subject| subject.shots[usize::from(item.multi)].len())
     }
 
-    /// The item's request, with a continuation for each option.
+    /// The item's request. Neither it nor anything else here reads the item's key.
     pub fn request(&self, item: &Item, shots_kept: usize) -> Result<Request> {
-        let subject = self.subjects.get(&item.subject);
-        let subject =
-            subject.with_context(|| format!("the benchmark lacks the subject of {}", item.id))?;
-        let phrasing = &self.phrasings[&subject.language];
-        let instruction = phrasing.instruction(&subject.title);
+        let (subject, phrasing) = self.subject(item)?;
+        self.check_style(item)?;
+        let method = self.scoring.method(item);
+        let instruction = phrasing.instruction(item, method, &subject.title);
         let question = phrasing.question(item, &subject.title);
-        let shots = subject.shots.iter().filter(|shot| shot.rank < shots_kept);
+        let opening = phrasing.opening(item, method);
+        let shots = subject.shots[usize::from(item.multi)].iter();
+        let shots = shots.filter(|shot| shot.rank < shots_kept);
         let turns = shots.map(|shot| (&shot.question[..], &shot.answer[..]));
-        let turns = turns.chain([(&question[..], &phrasing.cue[..])]);
+        let turns = turns.chain([(&question[..], &opening[..])]);
         let mut request = match &self.chat {
             Some(chat) => chat
                 .request(&phrasing.system, &instruction, turns)
@@ -88,9 +95,36 @@ impl Prompter {
                 Request { prompt, ..Request::default() }
             }
         };
-        request.continuations =
-            (0..item.options.len()).map(|index| phrasing.continuation(letter(index))).collect();
+        request.continuations = phrasing.continuations(item, method);
         Ok(request)
+    }
+
+    /// The item's prompt, with a continuation for each of these answer sets.
+    pub fn request_sets(&self, item: &Item, shots_kept: usize, sets: &[String]) -> Result<Request> {
+        let (_, phrasing) = self.subject(item)?;
+        let continuations = sets.iter().map(|set| phrasing.letters(set.chars())).collect();
+        Ok(Request { continuations, ..self.request(item, shots_kept)? })
+    }
+
+    /// Refuses an item that the style cannot put.
+    pub fn check_style(&self, item: &Item) -> Result<()> {
+        let fault = match self.scoring.style() {
+            Style::Letters => return Ok(()),
+            _ if item.multi => "is multi-select",
+            _ if item.option_kind == OptionKind::InQuestion => {
+                "has its options inside its question"
+            }
+            _ if item.options.iter().any(String::is_empty) => "has an empty option",
+            _ => return Ok(()),
+        };
+        refuse!("item {} {fault}, so it can only be scored with --style letters", item.id)
+    }
+
+    fn subject(&self, item: &Item) -> Result<(&Subject, &Phrasing)> {
+        let subject = self.subjects.get(&item.subject);
+        let subject =
+            subject.with_context(|| format!("the benchmark lacks the subject of {}", item.id))?;
+        Ok((subject, &self.phrasings[&subject.language]))
     }
 
     /// The most shots with which the item fits the context, given [`Scorer::overflow`].
@@ -101,7 +135,14 @@ impl Prompter {
         item: &Item,
         overflow: impl Fn(&Request) -> Result<Option<usize>>,
     ) -> Result<usize> {
-        let overflow = |shots| overflow(&self.request(item, shots)?);
+        let overflow = |shots| match self.scoring.method(item) {
+            // The search may get as far as the set of every letter.
+            Some(MultiMethod::Sets) => {
+                let all = (0..item.options.len()).map(letter).collect();
+                overflow(&self.request_sets(item, shots, &[all])?)
+            }
+            _ => overflow(&self.request(item, shots)?),
+        };
         let mut too_many = self.shots(item);
         if overflow(too_many)?.is_none() {
             return Ok(too_many);
@@ -121,13 +162,25 @@ impl Prompter {
     }
 }
 
-fn write_shots(items: &[Item], title: &str, phrasing: &Phrasing) -> Result<Vec<Shot>> {
+/// The shots for the items with this method: those of their own kind or, if there are none, those
+/// of the other kind whose keys would do.
+fn write_shots(
+    items: &[Item],
+    method: Option<MultiMethod>,
+    title: &str,
+    phrasing: &Phrasing,
+) -> Result<Vec<Shot>> {
+    let is_alike = |item: &Item| item.multi == method.is_some();
+    let has_alike = items.iter().any(is_alike);
     let mut shots = Vec::new();
-    for item in items {
+    for item in items.iter().filter(|item| is_alike(item) || !has_alike) {
         let key =
             item.answer.as_ref().with_context(|| format!("the shot {} has no key", item.id))?;
-        let answer = phrasing.cue.clone() + &phrasing.continuation(key);
-        shots.push(Shot { question: phrasing.question(item, title), answer, rank: 0 });
+        if method.is_some() || key.len() == 1 {
+            let solution = phrasing.solution(item, key, method, shots.len());
+            let answer = phrasing.opening(item, method) + &solution;
+            shots.push(Shot { question: phrasing.question(item, title), answer, rank: 0 });
+        }
     }
     let mut order: Vec<_> = shots.iter_mut().collect();
     match phrasing.drop {

@@ -1,45 +1,53 @@
 //! Fills in a benchmark's template.
 
-use std::fmt::Display;
-
 use anyhow::Result;
 
-use crate::benchmark::{DropShots, Template};
-use crate::dataset::{Item, letter};
+use super::answers::Words;
+use crate::benchmark::{DropShots, Language, MultiMethod, Style, Template};
+use crate::dataset::{Item, OptionKind, letter};
 use crate::error::refuse;
 
 /// A [`Template`], checked and cut where the model's turn begins.
 pub struct Phrasing {
+    pub style: Style,
+    pub words: &'static Words,
     pub system: String,
     instruction: String,
+    multi_instruction: String,
     question: String,
     /// The template's last line, such as `Answer:`.
     pub cue: String,
     /// Between the cue and the letter. A space belongs to the letter's token, never to the prompt.
-    gap: &'static str,
+    pub gap: &'static str,
     option: String,
     trim: bool,
     pub drop: DropShots,
 }
 
 impl Phrasing {
-    pub fn new(template: &Template) -> Result<Self> {
-        check("template", &template.item, &["{question}", "{options}"], &["{subject}"])?;
+    pub fn new(template: &Template, style: Style, language: Language) -> Result<Self> {
+        let names = ["{question}", "{options}", "{subject}"];
+        let (needed, allowed) = names.split_at(if style == Style::Letters { 2 } else { 1 });
+        check("template", &template.item, needed, allowed)?;
         check("option", &template.option, &["{letter}", "{text}"], &[])?;
         let text = template.item.trim_end_matches(' ');
-        let ends = ["{question}", "{options}", "{subject}"]
-            .map(|name| text.rfind(name).map(|at| at + name.len()));
+        let ends = names.map(|name| text.rfind(name).map(|at| at + name.len()));
         let filled = ends.into_iter().flatten().max().unwrap_or(0);
-        if filled == text.len() {
-            refuse!("the template must end with a cue for the letter, such as \"\\nAnswer:\"");
+        // An option's text may well carry on from the question itself.
+        if filled == text.len() && style != Style::Cloze {
+            refuse!("the template must end with a cue for the answer, such as \"\\nAnswer:\"");
         }
         let (question, cue) =
             text.split_at(text[filled..].rfind('\n').map_or(filled, |at| filled + at + 1));
         let is_spaced = text.len() < template.item.len()
-            || cue.ends_with(|c: char| c.is_ascii_alphanumeric() || ":.?".contains(c));
+            || cue.ends_with(|c: char| c.is_ascii_alphanumeric() || ":.?".contains(c))
+            || (filled == text.len() && language == Language::En);
         Ok(Self {
+            style,
+            words: Words::of(language),
             system: template.system.clone(),
             instruction: template.instruction.clone(),
+            multi_instruction: template.multi_instruction.clone(),
             question: question.into(),
             cue: cue.into(),
             gap: if is_spaced { " " } else { "" },
@@ -49,28 +57,43 @@ impl Phrasing {
         })
     }
 
-    pub fn instruction(&self, subject: &str) -> String {
-        self.instruction.replace("{subject}", subject)
+    pub fn instruction(&self, item: &Item, method: Option<MultiMethod>, subject: &str) -> String {
+        let pattern = if method.is_some() { &self.multi_instruction } else { &self.instruction };
+        let labels = item.options.join(self.words.between_labels);
+        let mut text = String::new();
+        fill(&mut text, pattern, &[("{subject}", subject), ("{labels}", &labels)]);
+        let how = match method {
+            None => return text,
+            Some(MultiMethod::Threshold) => self.words.any_order,
+            Some(MultiMethod::Sets) => self.words.in_order,
+            Some(MultiMethod::YesNo) => self.words.yes_or_no,
+        };
+        [&*text, if text.is_empty() { "" } else { self.words.between_sentences }, how].concat()
     }
 
     /// The question and its options, up to the cue.
     pub fn question(&self, item: &Item, subject: &str) -> String {
-        let mut options = String::new();
-        for (index, text) in item.options.iter().enumerate() {
-            options.extend((index > 0).then_some('\n'));
-            let letter = letter(index).to_string();
-            fill(&mut options, &self.option, &[("{letter}", &letter), ("{text}", text)]);
-        }
+        let options = (0..item.options.len()).filter_map(|option| self.option(item, option));
+        let options = options.collect::<Vec<_>>().join("\n");
         let question = if self.trim { item.question.trim() } else { &item.question };
         let mut text = String::with_capacity(self.question.len() + question.len() + options.len());
         let values = [("{question}", question), ("{options}", &options), ("{subject}", subject)];
-        fill(&mut text, &self.question, &values);
+        if options.is_empty() {
+            fill(&mut text, &self.question.replace("\n{options}", ""), &values);
+        } else {
+            fill(&mut text, &self.question, &values);
+        }
         text
     }
 
-    /// What follows the cue to give this answer.
-    pub fn continuation(&self, letters: impl Display) -> String {
-        format!("{}{letters}", self.gap)
+    /// The option's line, unless the question shows its options itself.
+    pub fn option(&self, item: &Item, option: usize) -> Option<String> {
+        (item.option_kind != OptionKind::InQuestion).then(|| {
+            let (mut line, letter) = (String::new(), letter(option).to_string());
+            let values = [("{letter}", &*letter), ("{text}", &item.options[option])];
+            fill(&mut line, &self.option, &values);
+            line
+        })
     }
 }
 

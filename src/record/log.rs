@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::benchmark::{MultiMethod, Scoring, Style};
 use crate::dataset::{Item, letter};
 use crate::error::OrRefuse;
 
@@ -24,7 +25,14 @@ pub struct Record {
     pub order: String,
     pub answer: Option<String>,
     pub prediction: String,
+    /// Of each option's letter or text or, in the yes/no method, of its yes as against its no.
     pub logprobs: Vec<f64>,
+    /// Where texts are scored, the tokens of each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tokens: Vec<usize>,
+    /// In the sets method, the log-probabilities of the likeliest whole answers.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sets: BTreeMap<String, f64>,
     /// The shots that the prompt had.
     pub shots: usize,
     /// The shots left out so that the prompt would fit the context.
@@ -51,7 +59,7 @@ pub(super) struct Log {
     pub lacks_newline: bool,
 }
 
-pub(super) fn read(directory: &Path, items: &[Item]) -> Result<Log> {
+pub(super) fn read(directory: &Path, items: &[Item], scoring: Scoring) -> Result<Log> {
     let path = directory.join(FILE);
     let mut log = Log::default();
     if !path.exists() {
@@ -75,7 +83,7 @@ pub(super) fn read(directory: &Path, items: &[Item]) -> Result<Log> {
             let record = parsed.context("it is not a record")?;
             let id = record.id.clone();
             let place = *places.get(&*id).with_context(|| format!("the run has no item {id}"))?;
-            ensure!(fits(&record, &items[place]), "it does not match item {id}");
+            ensure!(fits(&record, &items[place], scoring), "it does not match item {id}");
             ensure!(records.insert(place, record).is_none(), "item {id} is there twice");
             Ok(())
         };
@@ -94,9 +102,12 @@ pub(super) fn read(directory: &Path, items: &[Item]) -> Result<Log> {
     Ok(log)
 }
 
-fn fits(record: &Record, item: &Item) -> bool {
+fn fits(record: &Record, item: &Item, scoring: Scoring) -> bool {
+    let texts = if scoring.style() == Style::Letters { 0 } else { item.options.len() };
     record.seed == 0
         && record.order == Record::dataset_order(item)
         && record.answer == item.answer
         && record.logprobs.len() == item.options.len()
+        && record.tokens.len() == texts
+        && record.sets.is_empty() != (scoring.method(item) == Some(MultiMethod::Sets))
 }

@@ -26,12 +26,35 @@ pub struct Manifest {
     pub data_hash: String,
     /// Of the requests as scored, so it covers every setting that changes a prompt.
     pub prompts_hash: String,
+    /// Of the dev items, where a threshold is fitted on them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dev_hash: Option<String>,
+    /// Set before the first record is written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fitted: Option<Fitted>,
+    /// Set for perplexity.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<TextSize>,
     pub benchmark: Benchmark,
     /// Unset for plain prompts.
     pub chat_template: Option<ChatTemplate>,
     /// The engine that began the run.
     pub engine: Description,
     pub work: Vec<Work>,
+}
+
+/// The threshold for multi-select items, and how many dev items it was fitted on.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Fitted {
+    pub threshold: f64,
+    pub items: usize,
+}
+
+/// Of a whole text, in UTF-8 and in the model's vocabulary.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TextSize {
+    pub bytes: usize,
+    pub tokens: usize,
 }
 
 /// A model or an adapter.
@@ -56,13 +79,22 @@ pub struct Work {
 
 impl Manifest {
     /// Everything that decides a record, by name. Runs that agree on all of it are one run.
-    fn identity(&self) -> [(&'static str, serde_json::Value); 6] {
+    fn identity(&self) -> [(&'static str, serde_json::Value); 7] {
         use serde_json::json;
+        let scoring = self.benchmark.scoring;
         [
             ("model", json!(self.model.hash)),
             ("adapter", json!(self.adapter.as_ref().map(|adapter| &adapter.hash))),
             ("items or shots", json!(self.data_hash)),
             ("prompts", json!(self.prompts_hash)),
+            (
+                "marking",
+                json!([
+                    json!(scoring.normalization),
+                    json!(scoring.threshold),
+                    json!(self.dev_hash)
+                ]),
+            ),
             ("kernels", json!(self.engine.kernels)),
             ("device", json!(self.engine.device)),
         ]

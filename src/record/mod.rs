@@ -17,7 +17,7 @@ use crate::dataset::Item;
 use crate::error::refuse;
 pub use items::data_hash;
 pub use log::Record;
-pub use manifest::{FORMAT, Manifest, Weights, Work};
+pub use manifest::{FORMAT, Fitted, Manifest, TextSize, Weights, Work};
 pub use writer::Writer;
 
 /// A stored run, finished or not. Reading one takes no lock, so it may still be growing.
@@ -38,7 +38,7 @@ impl Run {
             refuse!("{} is not a run directory: it has no {}", path.display(), manifest::FILE)
         };
         let (items, shots) = items::read(path, &manifest.data_hash)?;
-        let records = log::read(path, &items)?.records;
+        let records = log::read(path, &items, manifest.benchmark.scoring)?.records;
         Ok(Self { path: path.to_owned(), manifest, items, shots, records })
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Manifest, Record, Work, items, log, manifest};
+use super::{Fitted, Manifest, Record, Work, items, log, manifest};
 use crate::benchmark::Shots;
 use crate::dataset::Item;
 use crate::error::refuse;
@@ -44,7 +44,7 @@ impl Writer {
             Some(stored) => resumed(directory, stored, manifest)?,
             None => manifest,
         };
-        let found = log::read(directory, items)?;
+        let found = log::read(directory, items, manifest.benchmark.scoring)?;
         if stored.as_ref() != Some(&manifest) {
             write_manifest(directory, &manifest)?;
         }
@@ -58,6 +58,15 @@ impl Writer {
             is_done[place] = true;
         }
         Ok((Self { directory: directory.to_owned(), manifest, log, _lock: lock }, is_done))
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    pub fn set_fitted(&mut self, fitted: Fitted) -> Result<()> {
+        self.manifest.fitted = Some(fitted);
+        write_manifest(&self.directory, &self.manifest)
     }
 
     /// Hands the records to the system before it returns, so that they outlive the process.

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::Report;
+use crate::marking::Metric;
 use crate::stats::Estimate;
 
 const HEADER: [&str; 12] = [
@@ -29,12 +30,28 @@ pub fn to_csv(reports: &[Report]) -> Result<String> {
         let mut row = |group: [&str; 2], metric: &str, items: usize, estimate: &Estimate| {
             writer.serialize((&run, report.complete, group.map(text), metric, items, estimate))
         };
-        for (metric, estimate) in &report.metrics {
-            row(["all", "all"], metric, report.marked_items, estimate)?;
+        for (name, estimate) in &report.metrics {
+            let items = match Metric::named(name) {
+                Some(metric) if Metric::OF_SETS.contains(&metric) => report.multi_select_items,
+                Some(metric) if Metric::OF_TEXTS.contains(&metric) => report.items,
+                _ => report.marked_items,
+            };
+            row(["all", "all"], name, items, estimate)?;
         }
         for (dimension, groups) in &report.groups {
             for (name, group) in groups {
-                row([dimension, name], "accuracy", group.items, &group.accuracy)?;
+                for (metric, estimate) in
+                    [(&"accuracy", &group.accuracy)].into_iter().chain(&group.metrics)
+                {
+                    row([dimension, name], metric, group.items, estimate)?;
+                }
+            }
+        }
+        for (name, class) in &report.classes {
+            for (metric, estimate) in [("precision", class.precision), ("recall", class.recall)] {
+                if let Some(estimate) = estimate {
+                    row(["class", name], metric, class.items as usize, &estimate)?;
+                }
             }
         }
     }

@@ -1,23 +1,26 @@
 //! A page as GitHub-flavoured Markdown.
 
-use super::page::{Page, Row};
+use super::page::Page;
 
 pub(super) fn render(page: &Page) -> String {
     let facts = page.facts.iter().map(|(name, fact)| (*name, fact)).chain([("Run", &page.run)]);
     let facts: Vec<_> = facts.map(|(name, fact)| format!("- {name}: {}", escape(fact))).collect();
     let mut blocks = vec![format!("## {}", escape(&page.headline)), facts.join("\n")];
     blocks.extend(page.warnings.iter().map(|text| format!("> **Warning.** {}", escape(text))));
-    for table in &page.tables {
-        let mut lines: Vec<String> = table.iter().map(line).collect();
-        lines.insert(1, "|---|--:|--:|---|".to_owned());
-        blocks.push(lines.join("\n"));
+    for rows in &page.matrices {
+        blocks.push(table(rows, &format!("|---|{}", "--:|".repeat(rows[0].len() - 1))));
     }
+    blocks.extend(page.tables.iter().map(|rows| table(rows, "|---|--:|--:|---|")));
     blocks.extend(page.footnote.map(escape));
     blocks.join("\n\n") + "\n"
 }
 
-fn line(row: &Row) -> String {
-    format!("| {} |", row.each_ref().map(|cell| escape(cell)).join(" | "))
+fn table(rows: &[impl AsRef<[String]>], rule: &str) -> String {
+    let cells =
+        |row: &[String]| row.iter().map(|cell| escape(cell)).collect::<Vec<_>>().join(" | ");
+    let mut lines: Vec<_> = rows.iter().map(|row| format!("| {} |", cells(row.as_ref()))).collect();
+    lines.insert(1, rule.to_owned());
+    lines.join("\n")
 }
 
 /// For text that follows something else on its line, so only inline markup matters.

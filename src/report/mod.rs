@@ -1,6 +1,9 @@
 //! A run's figures and warnings, and their forms for people and for programs.
 
+mod classes;
 mod csv;
+mod figures;
+mod groups;
 mod markdown;
 mod page;
 mod sample;
@@ -14,15 +17,19 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 pub use self::csv::to_csv;
-use crate::benchmark::Average;
+use crate::benchmark::{Average, MultiMethod, Scoring, Subset};
 use crate::engine::Kernels;
-use crate::record::{Run, Work};
+use crate::marking::{self, Marker, Metric, whole_id};
+use crate::record::{Fitted, Run, TextSize, Work};
 use crate::stats::{Estimate, Intervals};
-use sample::{Outcome, Sample, mean};
+pub use classes::Class;
+pub use groups::{Group, Points};
+use sample::{Sample, mean};
 pub use warning::Warning;
 
 /// The dimension of `groups` that every run has.
 const SUBJECT: &str = "subject";
+const MACRO_F1: &str = "macro_f1";
 const WEAKEST_SUBJECTS: usize = 5;
 
 /// A pure function of a run's records. As JSON it is the `report` format of `docs/formats.md`.
@@ -37,18 +44,36 @@ pub struct Report {
     pub protocol: String,
     pub shots: usize,
     pub chat: bool,
+    /// With the threshold in force, wherever it came from.
+    pub scoring: Scoring,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fitted: Option<Fitted>,
+    /// Set where only a part of the benchmark was selected.
+    pub subset: Option<Subset>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<Text>,
     pub kernels: Kernels,
     pub device: String,
-    /// The items scored so far.
+    /// The items scored so far. Each sub-question is one.
     pub items: usize,
+    /// The same, with the sub-questions of a passage counted as one.
+    pub whole_items: usize,
     pub planned_items: usize,
     /// The scored items that have a key. Accuracies are of these.
     pub marked_items: usize,
+    /// Those of them that are multi-select.
+    pub multi_select_items: usize,
     pub complete: bool,
     /// The average that `accuracy` and `chance` are, overall and in each group.
     pub average: Average,
+    /// The key of `metrics` that the report leads with.
+    pub headline: &'static str,
     /// Empty when no item is marked.
     pub metrics: IndexMap<&'static str, Estimate>,
+    #[serde(flatten)]
+    pub points: Option<Points>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub classes: IndexMap<String, Class>,
     /// The accuracy expected of blind guessing.
     pub chance: Option<f64>,
     /// The mean probability that the next token is one of the letters.
@@ -61,15 +86,12 @@ pub struct Report {
     pub warnings: Vec<Warning>,
 }
 
-/// The marked items of a subject, a category or the like.
+/// The text of a perplexity run.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Group {
-    /// The name that prompts give a subject, where that is another.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub title: Option<String>,
-    pub items: usize,
-    pub accuracy: Estimate,
-    pub chance: f64,
+pub struct Text {
+    #[serde(flatten)]
+    pub size: TextSize,
+    pub scored_tokens: usize,
 }
 
 /// The sum of the run's [`Work`].
@@ -85,16 +107,26 @@ pub struct Effort {
 impl Report {
     pub fn new(run: &Run, intervals: &Intervals) -> Self {
         let (manifest, benchmark) = (&run.manifest, &run.manifest.benchmark);
-        let outcomes: Vec<Outcome> = run.records().map(Outcome::new).collect();
-        let mut all = Sample::default();
-        outcomes.iter().for_each(|outcome| all.add(outcome));
-        let averages = [
-            ("accuracy", benchmark.average),
-            ("accuracy_micro", Average::Micro),
-            ("accuracy_macro", Average::Macro),
-        ];
-        let metric = |(name, average)| Some((name, all.accuracy(average, intervals)?));
-        let groups = groups(run, &outcomes, intervals);
+        let outcomes = marking::outcomes(run);
+        let all = Sample::new(manifest, &outcomes);
+        let (classes, macro_f1) = classes::classes(&outcomes, intervals);
+        let mut metrics = all.metrics([Metric::Accuracy], intervals);
+        for (name, average) in
+            [("accuracy_micro", Average::Micro), ("accuracy_macro", Average::Macro)]
+        {
+            metrics.extend(
+                all.estimate(Metric::Accuracy, average, intervals).map(|found| (name, found)),
+            );
+        }
+        metrics.extend(
+            all.metrics(Metric::all().filter(|metric| *metric != Metric::Accuracy), intervals),
+        );
+        metrics.extend(macro_f1.map(|found| (MACRO_F1, found)));
+        let has_threshold = benchmark.scoring.multi == Some(MultiMethod::Threshold);
+        let threshold = has_threshold.then(|| Marker::new(manifest).threshold);
+        let text =
+            |size| Text { size, scored_tokens: all.total(Metric::Perplexity).weight as usize };
+        let groups = groups::groups(run, &outcomes, intervals);
         let subjects = groups.get(SUBJECT).into_iter().flat_map(IndexMap::keys);
         let mut report = Self {
             run: run.path.display().to_string(),
@@ -105,16 +137,25 @@ impl Report {
             protocol: benchmark.protocol.clone(),
             shots: benchmark.shots,
             chat: manifest.chat_template.is_some(),
+            scoring: Scoring { threshold, ..benchmark.scoring },
+            fitted: manifest.fitted,
+            subset: Some(benchmark.subset.clone()).filter(|subset| *subset != Subset::default()),
+            text: manifest.text.map(text),
             kernels: manifest.engine.kernels,
             device: manifest.engine.device.clone(),
             items: outcomes.len(),
+            whole_items: outcomes.chunk_by(|a, b| whole_id(a.item) == whole_id(b.item)).count(),
             planned_items: run.items.len(),
-            marked_items: all.items(),
+            marked_items: all.items(Metric::Accuracy),
+            multi_select_items: all.items(Metric::ExactMatch),
             complete: outcomes.len() == run.items.len(),
             average: benchmark.average,
-            metrics: averages.into_iter().filter_map(metric).collect(),
-            chance: all.chance(benchmark.average),
-            letter_mass: mean(outcomes.iter().map(|outcome| outcome.mark.letter_mass)),
+            headline: Metric::headline(run).name(),
+            metrics,
+            points: Points::of(&all),
+            classes,
+            chance: all.chance(),
+            letter_mass: mean(outcomes.iter().filter_map(|outcome| outcome.mark.letter_mass)),
             intervals: *intervals,
             weakest_subjects: subjects.take(WEAKEST_SUBJECTS).cloned().collect(),
             groups,
@@ -133,41 +174,6 @@ impl Report {
     pub fn to_markdown(&self) -> String {
         markdown::render(&page::Page::new(self))
     }
-}
-
-fn groups(
-    run: &Run,
-    outcomes: &[Outcome],
-    intervals: &Intervals,
-) -> BTreeMap<String, IndexMap<String, Group>> {
-    let benchmark = &run.manifest.benchmark;
-    let mut samples: BTreeMap<(&str, &str), Sample> = BTreeMap::new();
-    for outcome in outcomes {
-        samples.entry((SUBJECT, &outcome.item.subject)).or_default().add(outcome);
-        for (dimension, names) in outcome.item.groups.iter().filter(|(name, _)| *name != SUBJECT) {
-            names
-                .iter()
-                .for_each(|name| samples.entry((dimension, name)).or_default().add(outcome));
-        }
-    }
-    let mut groups: BTreeMap<String, IndexMap<String, Group>> = BTreeMap::new();
-    for ((dimension, name), sample) in samples {
-        let figures =
-            sample.accuracy(benchmark.average, intervals).zip(sample.chance(benchmark.average));
-        let Some((accuracy, chance)) = figures else { continue };
-        let subject = benchmark.subjects.get(name).filter(|_| dimension == SUBJECT);
-        let title = subject.map(|subject| subject.title.clone());
-        let title = title.filter(|title| title.replace('_', " ") != name.replace('_', " "));
-        let group = Group { title, items: sample.items(), accuracy, chance };
-        groups.entry(dimension.to_owned()).or_default().insert(name.to_owned(), group);
-    }
-    for dimension in groups.values_mut() {
-        // Of two equal scores, the one with more evidence of weakness goes first.
-        dimension.sort_by(|_, Group { accuracy: a, .. }, _, Group { accuracy: b, .. }| {
-            a.value.total_cmp(&b.value).then(a.high.total_cmp(&b.high))
-        });
-    }
-    groups
 }
 
 fn effort(work: &[Work]) -> Effort {

@@ -1,8 +1,9 @@
 //! What a report says to a person, in what order. The terminal and Markdown forms only lay it out.
 
-use super::wording::{count, number, percent, printable, range};
-use super::{Group, Report, SUBJECT, WEAKEST_SUBJECTS};
-use crate::benchmark::Average;
+use super::wording::{count, figure, number, percent, printable, range, range_of};
+use super::{Group, MACRO_F1, Report, SUBJECT, figures};
+use crate::benchmark::{Average, MultiMethod, Normalization, Style, Subset};
+use crate::marking::Metric;
 use crate::stats::Method;
 
 pub(super) type Row = [String; 4];
@@ -15,20 +16,25 @@ pub(super) struct Page {
     pub warnings: Vec<String>,
     /// The first row of each is its header.
     pub tables: Vec<Vec<Row>>,
+    /// Tables with columns of their own.
+    pub matrices: Vec<Vec<Vec<String>>>,
     pub footnote: Option<&'static str>,
 }
 
 impl Page {
     pub fn new(report: &Report) -> Self {
         let groups = report.groups.values().flat_map(|groups| groups.values());
-        let mut estimates = report.metrics.values().chain(groups.map(|group| &group.accuracy));
+        let estimates = report.metrics.values().chain(groups.map(Group::headline));
+        let classes = report.classes.values().flat_map(|class| [&class.precision, &class.recall]);
+        let mut estimates = estimates.chain(classes.flatten());
         let has_star = estimates.any(|estimate| estimate.method == Method::Wilson);
         Self {
             headline: printable(&headline(report)),
             facts: facts(report).into_iter().map(|(name, fact)| (name, printable(&fact))).collect(),
             run: printable(&report.run),
             warnings: report.warnings.iter().map(ToString::to_string).collect(),
-            tables: tables(report),
+            tables: figures::tables(report),
+            matrices: figures::matrices(report),
             footnote: has_star
                 .then_some("* Wilson interval: too few right or wrong answers for the bootstrap."),
         }
@@ -36,21 +42,33 @@ impl Page {
 }
 
 fn headline(report: &Report) -> String {
-    let name = &report.benchmark;
+    let subset = if report.subset.is_some() { " (subset)" } else { "" };
     let partial = if report.complete { "" } else { " (PARTIAL)" };
-    match report.metrics.get("accuracy").zip(report.chance) {
-        Some((accuracy, chance)) => format!(
-            "{name}{partial}: {} right ({} {}); chance is {}",
-            percent(accuracy.value),
-            interval_name(report),
-            range(accuracy),
-            percent(chance)
-        ),
-        None => format!("{name}{partial}: {} predicted, none marked", count(report.items, "item")),
+    let name = format!("{}{subset}{partial}", report.benchmark);
+    let Some((metric, estimate)) =
+        Metric::named(report.headline).zip(report.metrics.get(report.headline))
+    else {
+        return match report.text {
+            Some(_) => format!("{name}: too little is scored for a perplexity"),
+            None => format!("{name}: {} predicted, none marked", count(report.items, "item")),
+        };
+    };
+    let value = figure(metric, estimate.value);
+    let interval = format!("({} {})", interval_name(report), range_of(metric, estimate));
+    match (report.points, report.chance) {
+        (Some(points), _) => {
+            // Single precision hides the rounding error of the sums.
+            let [earned, possible] = [points.earned, points.possible].map(|sum| sum as f32);
+            format!("{name}: {earned} of {possible} points, {value} {interval}")
+        }
+        (None, Some(chance)) => {
+            format!("{name}: {value} right {interval}; chance is {}", percent(chance))
+        }
+        (None, None) => format!("{name}: perplexity {value} {interval}"),
     }
 }
 
-fn interval_name(report: &Report) -> String {
+pub(super) fn interval_name(report: &Report) -> String {
     // Single precision hides the rounding error of the product.
     format!("{}% interval", (100.0 * report.intervals.confidence) as f32)
 }
@@ -59,22 +77,93 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let Report { split, protocol, shots, .. } = report;
     let form = if report.chat { "chat" } else { "plain" };
     let letters = |mass| format!("{} of the next token's probability", percent(mass));
+    let estimate = |name: &str, metric| {
+        let found = report.metrics.get(name)?;
+        Some(format!("{} ({})", figure(metric, found.value), range_of(metric, found)))
+    };
+    let accuracy = estimate("accuracy", Metric::Accuracy).filter(|_| report.points.is_some());
+    let accuracy = accuracy.zip(report.chance);
+    let bits = estimate(Metric::BitsPerByte.name(), Metric::BitsPerByte);
+    let is_exam = report.text.is_none();
     let facts = [
         ("Model", Some(report.model.clone())),
         ("Adapter", report.adapter.clone()),
-        ("Items", Some(format!("{}, split {split}", items(report)))),
-        ("Prompts", Some(format!("{protocol}, {shots}-shot, {form}"))),
-        ("Average", averages(report)),
+        ("Items", is_exam.then(|| format!("{}, split {split}", items(report)))),
+        ("Text", text(report)),
+        ("Subset", report.subset.as_ref().map(|subset| selection(subset, is_exam))),
+        ("Prompts", is_exam.then(|| format!("{protocol}, {shots}-shot, {form}"))),
+        ("Method", method(report)),
+        ("Marking", adaptation(report)),
+        (
+            "Right",
+            accuracy.map(|(found, chance)| format!("{found}; chance is {}", percent(chance))),
+        ),
+        ("Bits", bits.map(|found| format!("{found} per byte"))),
+        ("Macro F1", estimate(MACRO_F1, Metric::Accuracy)),
+        ("Average", averages(report).filter(|_| report.points.is_none())),
         ("Letters", report.letter_mass.map(letters)),
         ("Work", work(report)),
     ];
     facts.into_iter().filter_map(|(name, fact)| Some((name, fact?))).collect()
 }
 
+fn text(report: &Report) -> Option<String> {
+    let text = report.text.as_ref()?;
+    let (bytes, tokens) = (count(text.size.bytes, "byte"), count(text.size.tokens, "token"));
+    Some(format!("{bytes}; {} of {tokens} scored", number(text.scored_tokens)))
+}
+
+fn selection(subset: &Subset, is_exam: bool) -> String {
+    let limit = subset.limit.map(|limit| match is_exam {
+        true => format!("the first {} of each subject", count(limit, "item")),
+        false => format!("the first {}", count(limit, "window")),
+    });
+    let subjects =
+        (!subset.subjects.is_empty()).then(|| format!("only {}", subset.subjects.join(", ")));
+    let parts: Vec<String> = [subjects, limit].into_iter().flatten().collect();
+    format!("{}; not the score of the whole", parts.join("; "))
+}
+
+fn method(report: &Report) -> Option<String> {
+    let scoring = report.scoring;
+    let per = match scoring.normalization {
+        None | Some(Normalization::None) => "",
+        Some(Normalization::Characters) => ", per character",
+        Some(Normalization::Bytes) => ", per byte",
+        Some(Normalization::Tokens) => ", per token",
+    };
+    Some(match scoring.style() {
+        Style::Cloze => format!("the log-probability of each option's text{per}"),
+        Style::Labels => format!("the log-probability of each label{per}"),
+        Style::Perplexity => {
+            format!("{} windows of {}", report.protocol, count(scoring.window?, "token"))
+        }
+        Style::Letters => match scoring.multi? {
+            MultiMethod::Sets => "multi-select by the likeliest answer set".into(),
+            MultiMethod::YesNo => "multi-select by yes or no to each option".into(),
+            MultiMethod::Threshold => {
+                let fitted =
+                    report.fitted.map(|fit| format!("fitted on {}", count(fit.items, "dev item")));
+                let origin = fitted.unwrap_or("fixed beforehand".into());
+                format!("multi-select by a threshold of {}, {origin}", scoring.threshold?)
+            }
+        },
+    })
+}
+
+fn adaptation(report: &Report) -> Option<String> {
+    let text = "logitmark's adaptation: the exam's points for answers read from probabilities, \
+                which do not compare with scores of generated answers";
+    report.points.map(|_| text.into())
+}
+
 fn items(report: &Report) -> String {
     let mut text = number(report.items);
     if !report.complete {
         text += &format!(" of {}", number(report.planned_items));
+    }
+    if report.whole_items < report.items {
+        text += &format!(" answers to {}", count(report.whole_items, "whole item"));
     }
     if report.marked_items < report.items {
         text += &format!(", {} with a key", number(report.marked_items));
@@ -107,34 +196,4 @@ fn work(report: &Report) -> Option<String> {
         text += &format!(", not counting {uncounted} scored before an interruption");
     }
     (work.items > 0).then_some(text)
-}
-
-/// The weakest subjects, then each other dimension, then the remaining subjects.
-fn tables(report: &Report) -> Vec<Vec<Row>> {
-    let table = |heading: &str, groups: &indexmap::map::Slice<String, Group>| {
-        let header = [printable(heading), "Items".into(), "Accuracy".into(), interval_name(report)];
-        std::iter::once(header).chain(groups.iter().map(row)).collect()
-    };
-    let others = report.groups.iter().filter(|(dimension, _)| *dimension != SUBJECT);
-    let mut tables: Vec<Vec<Row>> = Vec::new();
-    for (dimension, groups) in others {
-        // Such as C-Eval's `hard`, whose one group has the dimension's name.
-        let is_subset = groups.keys().eq([dimension]);
-        let heading = if is_subset { "Subset".to_owned() } else { format!("By {dimension}") };
-        tables.push(table(&heading, groups.as_slice()));
-    }
-    match report.groups.get(SUBJECT) {
-        Some(subjects) if subjects.len() > WEAKEST_SUBJECTS => {
-            tables.insert(0, table("Weakest subjects", &subjects[..WEAKEST_SUBJECTS]));
-            tables.push(table("Other subjects", &subjects[WEAKEST_SUBJECTS..]));
-        }
-        Some(subjects) => tables.insert(0, table("By subject", subjects.as_slice())),
-        None => {}
-    }
-    tables
-}
-
-fn row((name, group): (&String, &Group)) -> Row {
-    let name = group.title.as_ref().map_or_else(|| name.clone(), |title| format!("{name} {title}"));
-    [printable(&name), number(group.items), percent(group.accuracy.value), range(&group.accuracy)]
 }

@@ -2,64 +2,121 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
+
 use crate::benchmark::Average;
-use crate::dataset::Item;
-use crate::marking::{self, Mark};
-use crate::record::Record;
-use crate::stats::{Estimate, Intervals, Tally};
+use crate::marking::{self, ItemValue, Metric, Outcome};
+use crate::record::Manifest;
+use crate::stats::{Estimate, Intervals, Tally, Unit};
 
-/// A scored item.
-pub(super) struct Outcome<'a> {
-    pub item: &'a Item,
-    pub record: &'a Record,
-    pub mark: Mark,
+/// Outcomes by subject, each in the items' order.
+pub(super) struct Sample<'a> {
+    manifest: &'a Manifest,
+    subjects: BTreeMap<&'a str, Vec<&'a Outcome<'a>>>,
 }
-
-impl<'a> Outcome<'a> {
-    /// Marks the record afresh: its log-probabilities are the truth, not its stored prediction.
-    pub fn new((item, record): (&'a Item, &'a Record)) -> Self {
-        Self { item, record, mark: marking::mark(item, &record.logprobs) }
-    }
-}
-
-/// Marked items by subject: their tally, and how many of them guessing would get right.
-#[derive(Default)]
-pub(super) struct Sample<'a>(BTreeMap<&'a str, (Tally, f64)>);
 
 impl<'a> Sample<'a> {
-    pub fn add(&mut self, outcome: &Outcome<'a>) {
-        let Some(right) = outcome.mark.right else { return };
-        let (tally, guessed) = self.0.entry(&outcome.item.subject).or_default();
-        tally.items += 1;
-        tally.right += u64::from(right);
-        *guessed += marking::chance(outcome.item);
-    }
-
-    pub fn items(&self) -> usize {
-        self.0.values().map(|(tally, _)| tally.items as usize).sum()
-    }
-
-    pub fn accuracy(&self, average: Average, intervals: &Intervals) -> Option<Estimate> {
-        let subjects: Vec<Tally> = self.0.values().map(|(tally, _)| *tally).collect();
-        match average {
-            Average::Micro => intervals.micro(&subjects),
-            Average::Macro => intervals.macro_average(&subjects),
+    pub fn new(
+        manifest: &'a Manifest,
+        outcomes: impl IntoIterator<Item = &'a Outcome<'a>>,
+    ) -> Self {
+        let mut subjects: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for outcome in outcomes {
+            subjects.entry(&*outcome.item.subject).or_default().push(outcome);
         }
+        Self { manifest, subjects }
     }
 
-    pub fn chance(&self, average: Average) -> Option<f64> {
-        let subjects = self.0.values();
-        match average {
-            _ if self.0.is_empty() => None,
-            Average::Micro => {
-                Some(subjects.map(|(_, guessed)| guessed).sum::<f64>() / self.items() as f64)
+    /// Of the subjects that have any.
+    fn values(&self, metric: Metric) -> Vec<Vec<ItemValue<'a>>> {
+        let values = |outcomes: &Vec<&Outcome<'a>>| -> Vec<_> {
+            outcomes.iter().filter_map(|outcome| metric.value(outcome, self.manifest)).collect()
+        };
+        self.subjects.values().map(values).filter(|values| !values.is_empty()).collect()
+    }
+
+    /// The items that the metric applies to.
+    pub fn items(&self, metric: Metric) -> usize {
+        self.values(metric).iter().map(Vec::len).sum()
+    }
+
+    /// For points, those earned and those possible.
+    pub fn total(&self, metric: Metric) -> Unit {
+        Unit::total(self.values(metric).iter().flatten().map(unit))
+    }
+
+    /// Those of the metrics that apply, by name.
+    pub fn metrics(
+        &self,
+        metrics: impl IntoIterator<Item = Metric>,
+        intervals: &Intervals,
+    ) -> IndexMap<&'static str, Estimate> {
+        let named = |metric: Metric| {
+            let follows_benchmark = matches!(metric, Metric::Accuracy | Metric::Normalized(_));
+            let average =
+                if follows_benchmark { self.manifest.benchmark.average } else { Average::Micro };
+            Some((metric.name(), self.estimate(metric, average, intervals)?))
+        };
+        metrics.into_iter().filter_map(named).collect()
+    }
+
+    pub fn estimate(
+        &self,
+        metric: Metric,
+        average: Average,
+        intervals: &Intervals,
+    ) -> Option<Estimate> {
+        let subjects = self.values(metric);
+        let all = || subjects.iter().flatten();
+        if Metric::OF_TEXTS.contains(&metric) {
+            let mean = intervals.series_mean(&all().map(unit).collect::<Vec<_>>())?;
+            let [value, low, high] =
+                [mean.value, mean.low, mean.high].map(|end| metric.of_mean(end));
+            return Some(Estimate { value, low, high, ..mean });
+        }
+        let is_count =
+            matches!(metric, Metric::Accuracy | Metric::Normalized(_) | Metric::ExactMatch);
+        if is_count && all().all(|value| value.item.part.is_none()) {
+            let tally = |values: &Vec<ItemValue>| Tally {
+                items: values.len() as u64,
+                right: values.iter().map(|value| value.value as u64).sum(),
+            };
+            let tallies: Vec<Tally> = subjects.iter().map(tally).collect();
+            return match average {
+                Average::Micro => intervals.micro(&tallies),
+                Average::Macro => intervals.macro_average(&tallies),
+            };
+        }
+        let wholes = |values: &Vec<ItemValue>| {
+            let scale = if average == Average::Macro { values.len() as f64 } else { 1.0 };
+            let wholes = values.chunk_by(|a, b| a.whole == b.whole);
+            let totals = wholes.map(|parts| Unit::total(parts.iter().map(unit)));
+            totals
+                .map(|total| Unit { sum: total.sum / scale, weight: total.weight / scale })
+                .collect()
+        };
+        let most_letters = all().map(|value| value.item.options.len() - 1).max()?;
+        let most = if metric.is_fraction() { 1.0 } else { most_letters as f64 };
+        intervals.weighted_mean(&subjects.iter().map(wholes).collect::<Vec<_>>(), most)
+    }
+
+    pub fn chance(&self) -> Option<f64> {
+        let subjects = self.values(Metric::Accuracy);
+        let chance = |value: &ItemValue| marking::chance(value.item);
+        match self.manifest.benchmark.average {
+            Average::Micro => mean(subjects.iter().flatten().map(chance)),
+            Average::Macro => {
+                mean(subjects.iter().filter_map(|values| mean(values.iter().map(chance))))
             }
-            Average::Macro => mean(subjects.map(|(tally, guessed)| guessed / tally.items as f64)),
         }
     }
 }
 
-pub(super) fn mean(values: impl ExactSizeIterator<Item = f64>) -> Option<f64> {
-    let count = values.len();
-    (count > 0).then(|| values.sum::<f64>() / count as f64)
+fn unit(value: &ItemValue) -> Unit {
+    Unit { sum: value.value * value.weight, weight: value.weight }
+}
+
+pub(super) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0), |(sum, count), value| (sum + value, count + 1));
+    (count > 0).then(|| sum / f64::from(count))
 }

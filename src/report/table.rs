@@ -12,6 +12,7 @@ pub(super) fn render(page: &Page) -> String {
     let run = format!("{:<8} {}", "Run", page.run);
     let mut blocks = vec![grid([[&*page.headline]]).trim_fmt(), format!("{facts}\n{run}")];
     blocks.extend(page.warnings.iter().map(|warning| labelled([["Warning", warning]])));
+    blocks.extend(page.matrices.iter().map(|rows| matrix(rows)));
     if !page.tables.is_empty() {
         blocks.push(figures(page));
     }
@@ -38,8 +39,19 @@ fn figures(page: &Page) -> String {
     table.trim_fmt()
 }
 
+fn matrix(rows: &[Vec<String>]) -> String {
+    let mut table = grid(rows);
+    for column in table.column_iter_mut() {
+        column.set_constraint(ColumnConstraint::ContentWidth);
+        if column.index > 0 {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
 /// Borderless columns that wrap to the width, counting a Chinese character as two.
-fn grid<'a, const COLUMNS: usize>(rows: impl IntoIterator<Item = [&'a str; COLUMNS]>) -> Table {
+fn grid(rows: impl IntoIterator<Item = impl Into<comfy_table::Row>>) -> Table {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     table.force_no_tty().set_width(WIDTH).add_rows(rows);

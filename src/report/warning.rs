@@ -6,8 +6,10 @@ use std::fmt::{self, Display};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::Report;
-use super::sample::Outcome;
+use super::classes::label;
 use super::wording::{count, number, percent, printable};
+use crate::dataset::OptionKind;
+use crate::marking::Outcome;
 
 const LEAST_LETTER_MASS: f64 = 0.5;
 /// One letter is suspect from this share of the answers, unless the keys lean nearly as far.
@@ -37,7 +39,7 @@ pub(super) fn find(report: &Report, outcomes: &[Outcome]) -> Vec<Warning> {
         (!ids.is_empty()).then_some(ids)
     };
     let (scored, planned) = (report.items, report.planned_items);
-    let unmarked = scored - report.marked_items;
+    let unmarked = if report.text.is_some() { 0 } else { scored - report.marked_items };
     let shots = outcomes.iter().map(|outcome| outcome.record.shots_dropped).sum();
     let low_mass = report.letter_mass.filter(|&mass| mass < LEAST_LETTER_MASS);
     let warnings = [
@@ -46,7 +48,7 @@ pub(super) fn find(report: &Report, outcomes: &[Outcome]) -> Vec<Warning> {
         (report.chance.filter(|&chance| report.metrics["accuracy"].low <= chance))
             .map(|chance| Warning::NotAboveChance { chance }),
         low_mass.map(|mass| Warning::LowLetterMass { mass, chat: report.chat }),
-        one_letter(outcomes),
+        one_letter(outcomes).filter(|_| report.text.is_none()),
         ids(|outcome| outcome.mark.tied).map(|items| Warning::TiedLogits { items }),
         ids(|outcome| outcome.record.shots_dropped > 0)
             .map(|items| Warning::ShotsDropped { items, shots }),
@@ -67,12 +69,14 @@ fn one_letter(outcomes: &[Outcome]) -> Option<Warning> {
     let is_suspect = outcomes.len() >= ONE_LETTER_LEAST_ITEMS
         && share >= ONE_LETTER_SHARE
         && share - key_share >= ONE_LETTER_EXCESS;
-    is_suspect.then(|| Warning::OneLetter { letter: letter.clone(), share })
+    let letter = label(outcomes[0].item, letter).unwrap_or(letter);
+    is_suspect.then(|| Warning::OneLetter { letter: printable(letter), share })
 }
 
 fn repeats_an_option(outcome: &Outcome) -> bool {
     let mut seen = HashSet::new();
-    !outcome.item.options.iter().all(|option| seen.insert(option.trim()))
+    outcome.item.option_kind == OptionKind::Listed
+        && !outcome.item.options.iter().all(|option| seen.insert(option.trim()))
 }
 
 impl Warning {
@@ -131,7 +135,7 @@ impl Display for Warning {
             Self::NotAboveChance { chance } => write!(
                 f,
                 "The score is not clearly above chance, which is {}. Either the model cannot \
-                 answer these questions by letter, or the items are too few to tell.",
+                 answer these questions in this form, or the items are too few to tell.",
                 percent(*chance)
             ),
             Self::LowLetterMass { mass, chat } => write!(
@@ -149,7 +153,7 @@ impl Display for Warning {
             ),
             Self::TiedLogits { .. } => write!(
                 f,
-                "The likeliest letters tie exactly in {items}, and the first was taken. More than \
+                "The likeliest answers tie exactly in {items}, and the first was taken. More than \
                  a rare tie points to a damaged model file."
             ),
             Self::ShotsDropped { shots, .. } => write!(

@@ -2,16 +2,34 @@
 
 use indicatif::HumanCount;
 
+use crate::marking::Metric;
 use crate::stats::{Estimate, Method};
 
 pub(super) fn percent(fraction: f64) -> String {
     format!("{:.1}%", 100.0 * fraction)
 }
 
-/// The interval's ends in percent, starred where they are not the bootstrap's.
+/// In percent if the metric is a fraction.
+pub(super) fn figure(metric: Metric, value: f64) -> String {
+    if metric.is_fraction() { percent(value) } else { decimal(metric, value) }
+}
+
+fn decimal(metric: Metric, value: f64) -> String {
+    match metric {
+        Metric::Perplexity | Metric::BitsPerByte => format!("{value:.4}"),
+        _ if metric.is_fraction() => format!("{:.1}", 100.0 * value),
+        _ => format!("{value:.2}"),
+    }
+}
+
+/// The interval's ends in percent, starred where they are Wilson's.
 pub(super) fn range(estimate: &Estimate) -> String {
+    range_of(Metric::Accuracy, estimate)
+}
+
+pub(super) fn range_of(metric: Metric, estimate: &Estimate) -> String {
     let star = if estimate.method == Method::Wilson { "*" } else { "" };
-    format!("{:.1} to {:.1}{star}", 100.0 * estimate.low, 100.0 * estimate.high)
+    format!("{} to {}{star}", decimal(metric, estimate.low), decimal(metric, estimate.high))
 }
 
 pub(super) fn number(count: usize) -> String {

@@ -1,21 +1,25 @@
 //! Scores a benchmark's items into a run directory, carrying on from what is there.
 
 mod plan;
+mod questions;
+mod session;
+mod sets;
+mod text;
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use crate::benchmark::Loaded;
+use crate::benchmark::{Loaded, MultiMethod};
 use crate::dataset::Item;
-use crate::engine::{RequestIndex, Scored, Scorer};
-use crate::error::{OrRefuse, refuse};
-use crate::marking::mark;
+use crate::engine::Scorer;
+use crate::error::OrRefuse;
+use crate::marking::LEAST_DEV_ITEMS;
 use crate::model::Resolved;
 use crate::prompt::Prompter;
-use crate::record::{self, Manifest, Record, Weights, Work, Writer};
-use plan::{Costs, Task};
+use crate::record::{self, Manifest, Weights, Writer};
+use plan::Task;
+use session::{Meter, Sink};
 
 /// One model on one benchmark.
 #[derive(Debug, Clone, Copy)]
@@ -91,29 +95,23 @@ pub struct Amount {
 /// # anyhow::Ok(())
 /// ```
 pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) -> Result<PathBuf> {
-    let Loaded { benchmark, items, shots, .. } = job.data;
+    if let Some(text) = &job.data.text {
+        return text::run(job, text, scorer, on_event);
+    }
+    let Loaded { benchmark, items, shots, dev, .. } = job.data;
     let no_template = || format!("{} has no chat template: leave out --chat", job.model.name);
     let chat_template =
         job.chat.then(|| scorer.chat_template().or_refuse(no_template)).transpose()?;
     let prompter = Prompter::new(benchmark, shots, chat_template.clone())?;
     let plan = plan::plan(items, &prompter, scorer)?;
-    let manifest = Manifest {
-        format: record::FORMAT,
-        logitmark: env!("CARGO_PKG_VERSION").to_owned(),
-        model: weights(job.model),
-        adapter: job.adapter.map(weights),
-        data_hash: record::data_hash(items, shots),
-        prompts_hash: plan.prompts_hash,
-        benchmark: benchmark.clone(),
-        chat_template,
-        engine: scorer.description().clone(),
-        work: Vec::new(),
-    };
-    let directory = match job.out {
-        Destination::Directory(directory) => directory.to_owned(),
-        Destination::Under(parent) => parent.join(manifest.directory_name()),
-    };
-    let (writer, is_done) = Writer::open(&directory, manifest, items, shots)?;
+    let is_fitted = benchmark.scoring.multi == Some(MultiMethod::Threshold)
+        && benchmark.scoring.threshold.is_none()
+        && dev.len() >= LEAST_DEV_ITEMS;
+    let dev_plan = is_fitted.then(|| plan::plan(dev, &prompter, scorer)).transpose()?;
+    let dev_hash = is_fitted.then(|| record::data_hash(dev, shots));
+    let manifest = job.manifest(items, plan.prompts_hash, scorer);
+    let (directory, writer, is_done) =
+        job.open(Manifest { chat_template, dev_hash, ..manifest }, items)?;
     let shortened = plan.tasks.iter().filter(|task| task.shots < prompter.shots(task.item)).count();
     let tasks: Vec<Task> = plan
         .tasks
@@ -127,74 +125,48 @@ pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) 
     let pending = Amount { items: tasks.len(), cost };
     let done = items.len() - tasks.len();
     on_event(Event::Started { directory: &directory, done, pending, shortened });
-    if !tasks.is_empty() {
-        score(&tasks, plan.costs, &prompter, scorer, writer, on_event)?;
+    if tasks.is_empty() {
+        return Ok(directory);
     }
+    let (mut meter, mut sink) = (Meter::new(scorer), Sink::new(writer, on_event));
+    if let Some(dev) = dev_plan.filter(|_| sink.writer.manifest().fitted.is_none()) {
+        sink.writer.set_fitted(questions::fit(&dev.tasks, &prompter, &mut meter)?)?;
+    }
+    questions::score(&tasks, plan.costs, &prompter, &mut meter, &mut sink)?;
+    meter.finish(sink)?;
     Ok(directory)
+}
+
+impl Job<'_> {
+    fn manifest(&self, items: &[Item], prompts_hash: String, scorer: &dyn Scorer) -> Manifest {
+        Manifest {
+            format: record::FORMAT,
+            logitmark: env!("CARGO_PKG_VERSION").to_owned(),
+            model: weights(self.model),
+            adapter: self.adapter.map(weights),
+            data_hash: record::data_hash(items, &self.data.shots),
+            prompts_hash,
+            dev_hash: None,
+            fitted: None,
+            text: None,
+            benchmark: self.data.benchmark.clone(),
+            chat_template: None,
+            engine: scorer.description().clone(),
+            work: Vec::new(),
+        }
+    }
+
+    /// The run's directory, its writer, and whether each item has a record already.
+    fn open(&self, manifest: Manifest, items: &[Item]) -> Result<(PathBuf, Writer, Vec<bool>)> {
+        let directory = match self.out {
+            Destination::Directory(directory) => directory.to_owned(),
+            Destination::Under(parent) => parent.join(manifest.directory_name()),
+        };
+        let (writer, is_done) = Writer::open(&directory, manifest, items, &self.data.shots)?;
+        Ok((directory, writer, is_done))
+    }
 }
 
 fn weights(resolved: &Resolved) -> Weights {
     Weights { name: resolved.name.clone(), hash: resolved.hash.clone(), bytes: resolved.bytes }
-}
-
-fn score(
-    tasks: &[Task],
-    mut costs: Costs,
-    prompter: &Prompter,
-    scorer: &mut dyn Scorer,
-    mut writer: Writer,
-    on_event: &mut dyn FnMut(Event),
-) -> Result<()> {
-    let start = Instant::now();
-    let mut requests = tasks.iter().map(|task| prompter.request(task.item, task.shots));
-    let mut records = 0;
-    let mut on_batch = |batch: Vec<Scored>| {
-        let cost = batch.iter().map(|scored| costs.charge(&tasks[scored.index])).sum();
-        let record = |scored: Scored| to_record(&tasks[scored.index], prompter, scored);
-        let batch = batch.into_iter().map(record).collect::<Result<Vec<_>>>()?;
-        writer.append(&batch)?;
-        records += batch.len();
-        on_event(Event::Scored(Amount { items: batch.len(), cost }));
-        Ok(())
-    };
-    let usage = scorer.score(&mut requests, &mut on_batch).map_err(|error| {
-        match error.downcast_ref::<RequestIndex>() {
-            Some(&RequestIndex(index)) => error.context(cannot_score(tasks[index].item)),
-            None => error,
-        }
-    })?;
-    ensure!(records == tasks.len(), "the engine answered {records} of {} requests", tasks.len());
-    let engine = scorer.description();
-    writer.finish(Work {
-        records,
-        seconds: start.elapsed().as_secs_f64(),
-        usage,
-        threads: engine.threads,
-        build: engine.build.clone(),
-    })
-}
-
-fn to_record(task: &Task, prompter: &Prompter, scored: Scored) -> Result<Record> {
-    let item = task.item;
-    // JSON would store such a number as null, and the run could not be read again.
-    if !scored.logprobs.iter().all(|logprob| logprob.is_finite()) {
-        refuse!("{}: the model's logits are not finite", cannot_score(item));
-    }
-    Ok(Record {
-        id: item.id.clone(),
-        subject: item.subject.clone(),
-        seed: 0,
-        order: Record::dataset_order(item),
-        answer: item.answer.clone(),
-        prediction: mark(item, &scored.logprobs).prediction,
-        logprobs: scored.logprobs,
-        shots: task.shots,
-        shots_dropped: prompter.shots(item) - task.shots,
-        prompt_tokens: scored.prompt_tokens,
-        added_tokens: scored.added_tokens,
-    })
-}
-
-fn cannot_score(item: &Item) -> String {
-    format!("cannot score item {}", item.id)
 }

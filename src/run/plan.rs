@@ -11,6 +11,7 @@ use crate::error::{is_bad_input, refuse};
 use crate::prompt::Prompter;
 
 const MOST_ITEMS_NAMED: usize = 20;
+const LETTER_BYTES: usize = " A".len();
 
 /// One item to score. Its prompt is not kept, as prompts together are far larger than the data.
 pub(super) struct Task<'a> {
@@ -65,7 +66,11 @@ pub(super) fn plan<'a>(
                 prefix
             });
         }
-        tasks.push(Task { item, shots, own_bytes: request.prompt.len() - shared });
+        // An option's text is evaluated too, but a letter is only read off.
+        let texts =
+            request.continuations.iter().map(|text| text.len().saturating_sub(LETTER_BYTES));
+        let own_bytes = request.prompt.len() - shared + texts.sum::<usize>();
+        tasks.push(Task { item, shots, own_bytes });
         previous = request.prompt;
     }
     Ok(Plan { tasks, costs, prompts_hash: hasher.finalize().to_string() })
@@ -74,6 +79,7 @@ pub(super) fn plan<'a>(
 /// The shots that each item keeps. A score without the items that cannot fit would not be the
 /// benchmark's, so they stop the run, all named at once.
 fn fit(items: &[Item], prompter: &Prompter, scorer: &dyn Scorer) -> Result<Vec<usize>> {
+    items.iter().try_for_each(|item| prompter.check_style(item))?;
     // A chat template that cannot be used is no item's fault, and is reported once.
     items.first().map(|item| prompter.request(item, prompter.shots(item))).transpose()?;
     let results: Vec<Result<usize>> = items

@@ -1,9 +1,12 @@
 //! Numbers in, estimates out. `docs/statistics.md` gives the methods and their measured coverage.
 
 mod bootstrap;
+mod means;
 mod score;
 
 use serde::Serialize;
+
+pub use means::Unit;
 
 /// A fraction and its confidence interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -22,6 +25,8 @@ pub enum Method {
     Bootstrap,
     /// Wilson's score interval, extended to items of unequal weight.
     Wilson,
+    /// Student's t over stretches of a series.
+    Student,
 }
 
 /// The marked items of one subject.

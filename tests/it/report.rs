@@ -9,7 +9,7 @@ use logitmark::stats::Intervals;
 use serde_json::json;
 use tempfile::tempdir;
 
-use crate::support::fake::{Fake, exam, item};
+use crate::support::fake::{Fake, assert_figures, exam, item};
 
 fn open(directory: &Path) -> Report {
     Report::new(&Run::open(directory).unwrap(), &Intervals::default())
@@ -50,21 +50,22 @@ fn figures_follow_the_benchmarks_average() {
         [(Average::Micro, micro, 0.55), (Average::Macro, macro_average, 0.75)]
     {
         data.benchmark.average = average;
-        let report = serde_json::to_value(report_of(Fake::new(), &data)).unwrap();
-        for (path, expected) in [
-            ("/metrics/accuracy/value", headline),
-            ("/metrics/accuracy_micro/value", micro),
-            ("/metrics/accuracy_macro/value", macro_average),
-            ("/groups/category/first/accuracy/value", first),
-            ("/groups/category/first/items", 100.0),
-            ("/groups/subject/drama/accuracy/value", 0.6),
-            ("/chance", 0.25),
-            ("/letter_mass", 0.9),
-            ("/items", 200.0),
-        ] {
-            let found = report.pointer(path).and_then(|value| value.as_f64()).unwrap();
-            assert!((found - expected).abs() < 1e-12, "{path}: {found}");
-        }
+        let report = report_of(Fake::new(), &data);
+        assert_figures(
+            &report,
+            &[
+                ("/metrics/accuracy/value", headline),
+                ("/metrics/accuracy_micro/value", micro),
+                ("/metrics/accuracy_macro/value", macro_average),
+                ("/groups/category/first/accuracy/value", first),
+                ("/groups/category/first/items", 100.0),
+                ("/groups/subject/drama/accuracy/value", 0.6),
+                ("/chance", 0.25),
+                ("/letter_mass", 0.9),
+                ("/items", 200.0),
+            ],
+        );
+        let report = serde_json::to_value(report).unwrap();
         let weakest = json!(["chemistry", "biology", "drama", "economics", "french"]);
         assert_eq!(report["weakest_subjects"], weakest);
         assert_eq!((&report["complete"], &report["warnings"]), (&json!(true), &json!([])));
@@ -210,5 +211,5 @@ fn a_run_of_format_1_opens() {
     assert_eq!((report.groups["level"]["easy"].items, report.work.evaluated_tokens), (4, 335));
     assert_eq!(run.shots["sums"][0].question, "What is 1 + 1?");
     assert_eq!(data_hash(&run.items, &run.shots), run.manifest.data_hash);
-    assert_eq!(run.manifest.directory_name(), "smollm2-135m-Q8_0_quiz_43fe1947e9");
+    assert_eq!(run.manifest.directory_name(), "smollm2-135m-Q8_0_quiz_372e4e19a7");
 }

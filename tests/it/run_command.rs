@@ -11,10 +11,10 @@ use tempfile::TempDir;
 use crate::support::tiny::{Arch, Tiny};
 
 /// A working directory with `a.gguf`, and `quiz.csv` of so many items.
-struct Folder(TempDir);
+pub struct Folder(TempDir);
 
 impl Folder {
-    fn new(items: usize) -> Self {
+    pub fn new(items: usize) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
         Tiny::new(Arch::Llama).write(folder.path("a.gguf"));
         let row = |row| format!("{row} is the number of this question; which is it?,w,x,y,z,B\n");
@@ -23,7 +23,7 @@ impl Folder {
         folder
     }
 
-    fn path(&self, name: &str) -> std::path::PathBuf {
+    pub fn path(&self, name: &str) -> std::path::PathBuf {
         self.0.path().join(name)
     }
 
@@ -36,11 +36,11 @@ impl Folder {
         command
     }
 
-    fn expect(&self, status: i32, arguments: &str) -> (String, String) {
+    pub fn expect(&self, status: i32, arguments: &str) -> (String, String) {
         texts(status, self.command("", arguments).output().unwrap())
     }
 
-    fn json(&self, status: i32, arguments: &str) -> Value {
+    pub fn json(&self, status: i32, arguments: &str) -> Value {
         serde_json::from_str(&self.expect(status, &format!("{arguments} --format json")).0).unwrap()
     }
 

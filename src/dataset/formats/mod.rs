@@ -4,7 +4,7 @@ mod delimited;
 mod grid;
 mod json;
 mod parquet;
-mod text;
+pub(super) mod text;
 mod workbook;
 
 use std::rc::Rc;

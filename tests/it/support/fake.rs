@@ -3,13 +3,18 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use logitmark::benchmark::{Average, Benchmark, Language, Loaded, Subject, Template};
+use logitmark::benchmark::{Average, Benchmark, Language, Loaded, Style, Subject, Template};
 use logitmark::dataset::{Item, letter};
 use logitmark::engine::{
     ChatTemplate, Description, Kernels, Request, RequestIndex, Scored, Scorer, TextTokens, Usage,
 };
 use logitmark::model::Resolved;
+use logitmark::record::Run;
+use logitmark::report::Report;
 use logitmark::run::{Destination, Job, run};
+use logitmark::stats::Intervals;
+
+type Script = Box<dyn Fn(&Request, &str) -> f64 + Sync>;
 
 /// Its tokens are bytes, and it answers with the letter after the prompt's last `say `.
 pub struct Fake {
@@ -20,6 +25,10 @@ pub struct Fake {
     /// Fails on the request with this index.
     pub fail_at: Option<usize>,
     pub prompts: Vec<String>,
+    /// How many it has scored.
+    pub continuations: usize,
+    /// Gives each continuation's log-probability instead.
+    pub script: Option<Script>,
 }
 
 impl Fake {
@@ -35,7 +44,28 @@ impl Fake {
         };
         let model =
             Resolved { name: "fake:Q8_0".into(), path: "fake".into(), hash: "0".into(), bytes: 0 };
-        Self { description, model, probabilities: (0.75, 0.05), fail_at: None, prompts: Vec::new() }
+        Self {
+            description,
+            model,
+            probabilities: (0.75, 0.05),
+            fail_at: None,
+            prompts: Vec::new(),
+            continuations: 0,
+            script: None,
+        }
+    }
+
+    pub fn scripted(script: impl Fn(&Request, &str) -> f64 + Sync + 'static) -> Self {
+        Self { script: Some(Box::new(script)), ..Self::new() }
+    }
+
+    /// A whole run, as it is read back, and its report.
+    pub fn finish(mut self, data: &Loaded) -> (Run, Report) {
+        let out = tempfile::tempdir().unwrap();
+        self.run(data, out.path()).unwrap();
+        let run = Run::open(out.path()).unwrap();
+        let report = Report::new(&run, &Intervals { resamples: 2000, ..Intervals::default() });
+        (run, report)
     }
 
     pub fn run(&mut self, data: &Loaded, directory: &Path) -> Result<()> {
@@ -44,9 +74,13 @@ impl Fake {
     }
 
     fn answer(&self, index: usize, request: &Request) -> Scored {
-        let (_, said) = request.prompt.rsplit_once("say ").unwrap();
         let (high, low) = self.probabilities;
-        let logprob = |option| if said.starts_with(letter(option)) { high.ln() } else { low.ln() };
+        let said = || request.prompt.rsplit_once("say ").unwrap().1;
+        let logprob = |option: usize| match &self.script {
+            Some(script) => script(request, &request.continuations[option]),
+            None if said().starts_with(letter(option)) => high.ln(),
+            None => low.ln(),
+        };
         Scored {
             index,
             logprobs: (0..request.continuations.len()).map(logprob).collect(),
@@ -91,6 +125,7 @@ impl Scorer for Fake {
             usage.evaluated_tokens += request.prompt.len();
             usage.logit_rows += 1;
             batch.insert(0, self.answer(index, &request));
+            self.continuations += request.continuations.len();
             self.prompts.push(request.prompt);
             if batch.len() == 3 {
                 on_batch(std::mem::take(&mut batch))?;
@@ -123,11 +158,30 @@ pub fn exam(subjects: &[(&str, usize, usize)]) -> Loaded {
         protocol: "official".into(),
         shots: 0,
         average: Average::Micro,
-        templates: [(language, Template::standard(language))].into(),
+        scoring: Default::default(),
+        subset: Default::default(),
+        templates: [(language, Template::standard(Style::Letters, language))].into(),
         subjects: subjects.iter().map(|(name, ..)| describe(name)).collect(),
     };
     let items = subjects
         .iter()
         .flat_map(|&(name, items, right)| (0..items).map(move |row| item(name, row, row < right)));
-    Loaded { benchmark, items: items.collect(), shots: Default::default(), notes: Vec::new() }
+    Loaded {
+        benchmark,
+        items: items.collect(),
+        shots: Default::default(),
+        dev: Vec::new(),
+        text: None,
+        notes: Vec::new(),
+    }
+}
+
+/// Checks numbers of the report's JSON, each given by its pointer.
+#[track_caller]
+pub fn assert_figures(report: &Report, figures: &[(&str, f64)]) {
+    let report = serde_json::to_value(report).unwrap();
+    for (path, expected) in figures {
+        let found = report.pointer(path).and_then(|value| value.as_f64());
+        assert!(found.is_some_and(|found| (found - expected).abs() < 1e-12), "{path}: {found:?}");
+    }
 }

@@ -1,0 +1,99 @@
+//! How a benchmark's items are put to the model and read off. `docs/methods.md` has the methods.
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use crate::dataset::{Item, OptionKind};
+
+/// Whose probability is taken.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Style {
+    /// Each option's letter, after the lettered options
+    #[default]
+    Letters,
+    /// Each option's text, after the question alone
+    Cloze,
+    /// Each class's name, after the text to classify
+    Labels,
+    /// Every token of a text file
+    Perplexity,
+}
+
+impl Style {
+    /// The style that the items call for.
+    pub(super) fn of<'a>(mut items: impl Iterator<Item = &'a Item>) -> Self {
+        let are_labels = items.all(|item| item.option_kind == OptionKind::Labels);
+        if are_labels { Self::Labels } else { Self::Letters }
+    }
+}
+
+/// How the probabilities of a multi-select item become a set of letters.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum MultiMethod {
+    /// The letters that are nearly as likely as the likeliest
+    Threshold,
+    /// The likeliest whole answer
+    #[default]
+    Sets,
+    /// The options to which yes is likelier than no
+    YesNo,
+}
+
+/// What the log-probability of an option's text is divided by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Normalization {
+    None,
+    Characters,
+    Bytes,
+    Tokens,
+}
+
+/// As a selection, what is unset is the default. In a [`Benchmark`](super::Benchmark), it does
+/// not apply, so that a setting without effect makes no other run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Scoring {
+    pub style: Option<Style>,
+    pub normalization: Option<Normalization>,
+    pub multi: Option<MultiMethod>,
+    /// The share of the likeliest letter's probability that picks a letter. Unset, it is fitted.
+    pub threshold: Option<f64>,
+    /// The tokens of a text that the model sees at once.
+    pub window: Option<usize>,
+}
+
+impl Scoring {
+    pub fn style(&self) -> Style {
+        self.style.unwrap_or_default()
+    }
+
+    /// The item's method, if it is multi-select.
+    pub fn method(&self, item: &Item) -> Option<MultiMethod> {
+        item.multi.then(|| self.multi.unwrap_or_default())
+    }
+
+    /// Fills in the defaults that apply to these items, and unsets the rest.
+    pub(super) fn settle<'a>(
+        self,
+        style: Style,
+        items: impl IntoIterator<Item = &'a Item>,
+    ) -> Self {
+        let implied = self.threshold.map(|_| MultiMethod::Threshold);
+        let has_multi = items.into_iter().any(|item| item.multi);
+        let multi = has_multi.then(|| self.multi.or(implied).unwrap_or_default());
+        Self {
+            style: Some(style),
+            normalization: match style {
+                Style::Cloze => self.normalization.or(Some(Normalization::Characters)),
+                Style::Labels => self.normalization.or(Some(Normalization::None)),
+                Style::Letters | Style::Perplexity => None,
+            },
+            multi,
+            threshold: self.threshold.filter(|_| multi == Some(MultiMethod::Threshold)),
+            window: self.window.filter(|_| style == Style::Perplexity),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! The metrics that are means over items, and each item's share in them.
+
+use std::f64::consts::LN_2;
+
+use super::{Outcome, is_right, likeliest_option, outcomes, whole_id};
+use crate::benchmark::{Normalization, Style};
+use crate::dataset::Item;
+use crate::record::{Manifest, Run};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Metric {
+    Accuracy,
+    /// Points earned over points possible.
+    Points,
+    /// The accuracy of option texts under this normalization, whichever the run's own is.
+    Normalized(Normalization),
+    // These six are of multi-select items.
+    ExactMatch,
+    Jaccard,
+    Precision,
+    Recall,
+    /// Letters picked that are not in the key.
+    FalsePicks,
+    /// How far the count of letters picked is from the key's.
+    CountError,
+    /// Its items' values are in nats a token: see [`Metric::of_mean`].
+    Perplexity,
+    BitsPerByte,
+}
+
+/// One item's share in a metric, which is the mean of `value` weighted by `weight`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct ItemValue<'a> {
+    pub item: &'a Item,
+    /// Items that share it are parts of one, and no independent evidence.
+    pub whole: &'a str,
+    pub value: f64,
+    /// Points possible, a passage's tokens, or 1.
+    pub weight: f64,
+}
+
+/// The values of the run's scored items, in order, without those that the metric does not apply to.
+pub fn values(run: &Run, metric: Metric) -> Vec<ItemValue<'_>> {
+    outcomes(run).iter().filter_map(|outcome| metric.value(outcome, &run.manifest)).collect()
+}
+
+impl Metric {
+    pub const NORMALIZED: [Self; 4] = [
+        Self::Normalized(Normalization::None),
+        Self::Normalized(Normalization::Characters),
+        Self::Normalized(Normalization::Bytes),
+        Self::Normalized(Normalization::Tokens),
+    ];
+    pub const OF_SETS: [Self; 6] = [
+        Self::ExactMatch,
+        Self::Jaccard,
+        Self::Precision,
+        Self::Recall,
+        Self::FalsePicks,
+        Self::CountError,
+    ];
+    pub const OF_TEXTS: [Self; 2] = [Self::Perplexity, Self::BitsPerByte];
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        let plain = [Self::Accuracy, Self::Points].into_iter();
+        plain.chain(Self::NORMALIZED).chain(Self::OF_SETS).chain(Self::OF_TEXTS)
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|metric| metric.name() == name)
+    }
+
+    /// The figure that the run's report leads with.
+    pub fn headline(run: &Run) -> Self {
+        if run.manifest.text.is_some() {
+            Self::Perplexity
+        } else if run.items.iter().any(|item| item.points.is_some()) {
+            Self::Points
+        } else {
+            Self::Accuracy
+        }
+    }
+
+    /// Its key in a report's `metrics`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Accuracy => "accuracy",
+            Self::Points => "points",
+            Self::Normalized(Normalization::None) => "accuracy_unnormalized",
+            Self::Normalized(Normalization::Characters) => "accuracy_per_character",
+            Self::Normalized(Normalization::Bytes) => "accuracy_per_byte",
+            Self::Normalized(Normalization::Tokens) => "accuracy_per_token",
+            Self::ExactMatch => "exact_match",
+            Self::Jaccard => "jaccard",
+            Self::Precision => "precision",
+            Self::Recall => "recall",
+            Self::FalsePicks => "false_picks",
+            Self::CountError => "count_error",
+            Self::Perplexity => "perplexity",
+            Self::BitsPerByte => "bits_per_byte",
+        }
+    }
+
+    /// A fraction is better when higher, and every other metric when lower.
+    pub fn is_fraction(self) -> bool {
+        !matches!(self, Self::FalsePicks | Self::CountError | Self::Perplexity | Self::BitsPerByte)
+    }
+
+    /// The metric, given the weighted mean of its items' values.
+    pub fn of_mean(self, mean: f64) -> f64 {
+        if self == Self::Perplexity { mean.exp().min(f64::MAX) } else { mean }
+    }
+
+    /// The outcome's share, if the metric applies to it.
+    pub fn value<'a>(self, outcome: &Outcome<'a>, manifest: &Manifest) -> Option<ItemValue<'a>> {
+        let Outcome { item, record, mark } = outcome;
+        let share = |value, weight| Some(ItemValue { item, whole: whole_id(item), value, weight });
+        if let Some(text) = manifest.text {
+            let tokens = record.tokens[0] as f64;
+            let nats = -record.logprobs[0] / tokens;
+            return match self {
+                Self::Perplexity => share(nats, tokens),
+                Self::BitsPerByte => {
+                    share(nats / LN_2 * text.tokens as f64 / text.bytes as f64, tokens)
+                }
+                _ => None,
+            };
+        }
+        let (key, right) = (item.answer.as_ref()?, f64::from(mark.right?));
+        let hits = mark.prediction.chars().filter(|&picked| key.contains(picked)).count() as f64;
+        let (picked, keyed) = (mark.prediction.len() as f64, key.len() as f64);
+        let value = match self {
+            Self::Accuracy => right,
+            Self::Points => {
+                let points = item.points.filter(|&points| points > 0.0)?;
+                let partial = item.partial_points.filter(|_| hits == picked).unwrap_or(0.0);
+                return share(right.max(partial / points), points);
+            }
+            Self::Normalized(by) if manifest.benchmark.scoring.style() == Style::Cloze => {
+                f64::from(is_right(item, &likeliest_option(item, record, Some(by)).0)?)
+            }
+            Self::Normalized(_) | Self::Perplexity | Self::BitsPerByte => return None,
+            _ if !item.multi => return None,
+            Self::ExactMatch => right,
+            Self::Jaccard => hits / (picked + keyed - hits),
+            Self::Precision => hits / picked,
+            Self::Recall => hits / keyed,
+            Self::FalsePicks => picked - hits,
+            Self::CountError => (picked - keyed).abs(),
+        };
+        share(value, 1.0)
+    }
+}

@@ -1,0 +1,87 @@
+//! The tables of a page. The first row of each is its header.
+
+use super::page::{Row, interval_name};
+use super::wording::{figure, number, percent, printable, range, range_of};
+use super::{Class, Group, Report, SUBJECT, WEAKEST_SUBJECTS};
+use crate::marking::Metric;
+use crate::stats::Estimate;
+
+/// The method's own metrics, the weakest subjects, each other dimension, the remaining subjects.
+pub(super) fn tables(report: &Report) -> Vec<Vec<Row>> {
+    let table = |heading: &str, groups: &indexmap::map::Slice<String, Group>| {
+        let figure = if report.points.is_some() { "Points" } else { "Accuracy" };
+        let header = [printable(heading), "Items".into(), figure.into(), interval_name(report)];
+        std::iter::once(header).chain(groups.iter().map(row)).collect()
+    };
+    let others = report.groups.iter().filter(|(dimension, _)| *dimension != SUBJECT);
+    let mut tables: Vec<Vec<Row>> = Vec::new();
+    for (dimension, groups) in others {
+        // Such as C-Eval's `hard`, whose one group has the dimension's name.
+        let is_subset = groups.keys().eq([dimension]);
+        let heading = if is_subset { "Subset".to_owned() } else { format!("By {dimension}") };
+        tables.push(table(&heading, groups.as_slice()));
+    }
+    match report.groups.get(SUBJECT) {
+        Some(subjects) if subjects.len() > WEAKEST_SUBJECTS => {
+            tables.insert(0, table("Weakest subjects", &subjects[..WEAKEST_SUBJECTS]));
+            tables.push(table("Other subjects", &subjects[WEAKEST_SUBJECTS..]));
+        }
+        Some(subjects) => tables.insert(0, table("By subject", subjects.as_slice())),
+        None => {}
+    }
+    let own = [
+        metrics(report, "Multi-select", &Metric::OF_SETS, report.multi_select_items),
+        metrics(report, "By normalization", &Metric::NORMALIZED, report.marked_items),
+    ];
+    own.into_iter().flatten().chain(tables).collect()
+}
+
+fn row((name, group): (&String, &Group)) -> Row {
+    let name = group.title.as_ref().map_or_else(|| name.clone(), |title| format!("{name} {title}"));
+    let estimate = group.headline();
+    [printable(&name), number(group.items), percent(estimate.value), range(estimate)]
+}
+
+fn metrics(report: &Report, heading: &str, metrics: &[Metric], items: usize) -> Option<Vec<Row>> {
+    let header = [heading.into(), "Items".into(), "Mean".into(), interval_name(report)];
+    let row = |&metric: &Metric| {
+        let estimate = report.metrics.get(metric.name())?;
+        let name = metric.name().trim_start_matches("accuracy_").replace('_', " ");
+        Some([name, number(items), figure(metric, estimate.value), range_of(metric, estimate)])
+    };
+    std::iter::once(Some(header)).chain(metrics.iter().map(row)).collect()
+}
+
+/// For a classification set, each class's figures and the confusion matrix.
+pub(super) fn matrices(report: &Report) -> Vec<Vec<Vec<String>>> {
+    if report.classes.is_empty() {
+        return Vec::new();
+    }
+    let cell = |estimate: Option<Estimate>| {
+        estimate.map_or("-".into(), |found| format!("{} ({})", percent(found.value), range(&found)))
+    };
+    let name = |at: usize, name: &str| format!("{} {}", at + 1, printable(name));
+    let scores = |(at, (label, class)): (usize, (&String, &Class))| {
+        let f1 = class.f1.map_or("-".into(), percent);
+        vec![
+            name(at, label),
+            number(class.items as usize),
+            cell(class.precision),
+            cell(class.recall),
+            f1,
+        ]
+    };
+    let counts = |(at, (label, class)): (usize, (&String, &Class))| {
+        let counts = class.predicted.values().map(|&count| number(count as usize));
+        std::iter::once(name(at, label)).chain(counts).collect()
+    };
+    let classes = || report.classes.iter().enumerate();
+    let header = ["Class", "Items", "Precision", "Recall", "F1"].map(String::from).into();
+    // Numbers head the columns, as many classes' names would not fit.
+    let numbers =
+        std::iter::once("Key, by prediction".into()).chain(classes().map(|(at, _)| number(at + 1)));
+    vec![
+        std::iter::once(header).chain(classes().map(scores)).collect(),
+        std::iter::once(numbers.collect()).chain(classes().map(counts)).collect(),
+    ]
+}

@@ -1,0 +1,105 @@
+//! The figures of each subject, category and the like.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::SUBJECT;
+use super::sample::Sample;
+use crate::dataset::Item;
+use crate::marking::{Metric, Outcome};
+use crate::record::Run;
+use crate::stats::{Estimate, Intervals};
+
+/// The dimension that a run with multi-select items has.
+const ANSWERS: &str = "answers";
+
+/// The marked items of a subject, a category or the like.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Group {
+    /// The name that prompts give a subject, where that is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    pub items: usize,
+    pub accuracy: Estimate,
+    pub chance: f64,
+    /// Points and, in the `answers` dimension, the metrics of multi-select.
+    #[serde(flatten)]
+    pub metrics: IndexMap<&'static str, Estimate>,
+    #[serde(flatten)]
+    pub points: Option<Points>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Points {
+    #[serde(rename = "points_earned")]
+    pub earned: f64,
+    #[serde(rename = "points_possible")]
+    pub possible: f64,
+}
+
+impl Points {
+    pub(super) fn of(sample: &Sample) -> Option<Self> {
+        let total = sample.total(Metric::Points);
+        (total.weight > 0.0).then_some(Self { earned: total.sum, possible: total.weight })
+    }
+}
+
+impl Group {
+    /// Its points if it has any, and otherwise its accuracy.
+    pub fn headline(&self) -> &Estimate {
+        self.metrics.get(Metric::Points.name()).unwrap_or(&self.accuracy)
+    }
+}
+
+pub(super) fn groups(
+    run: &Run,
+    outcomes: &[Outcome],
+    intervals: &Intervals,
+) -> BTreeMap<String, IndexMap<String, Group>> {
+    let benchmark = &run.manifest.benchmark;
+    let has_multi = benchmark.scoring.multi.is_some();
+    let mut members: BTreeMap<(&str, &str), Vec<&Outcome>> = BTreeMap::new();
+    for outcome in outcomes {
+        let item = outcome.item;
+        let mut join = |group| members.entry(group).or_default().push(outcome);
+        join((SUBJECT, &item.subject));
+        if has_multi {
+            join((ANSWERS, kind_of_answer(item)));
+        }
+        for (dimension, names) in item.groups.iter().filter(|(name, _)| *name != SUBJECT) {
+            names.iter().for_each(|name| join((dimension, name)));
+        }
+    }
+    let mut groups: BTreeMap<String, IndexMap<String, Group>> = BTreeMap::new();
+    for ((dimension, name), members) in members {
+        let sample = Sample::new(&run.manifest, members);
+        let accuracy = sample.estimate(Metric::Accuracy, benchmark.average, intervals);
+        let Some((accuracy, chance)) = accuracy.zip(sample.chance()) else { continue };
+        let subject = benchmark.subjects.get(name).filter(|_| dimension == SUBJECT);
+        let title = subject.map(|subject| subject.title.clone());
+        let title = title.filter(|title| title.replace('_', " ") != name.replace('_', " "));
+        let of_sets = Metric::OF_SETS.into_iter().filter(|_| dimension == ANSWERS);
+        let metrics = sample.metrics([Metric::Points].into_iter().chain(of_sets), intervals);
+        let (items, points) = (sample.items(Metric::Accuracy), Points::of(&sample));
+        let group = Group { title, items, accuracy, chance, metrics, points };
+        groups.entry(dimension.to_owned()).or_default().insert(name.to_owned(), group);
+    }
+    for dimension in groups.values_mut() {
+        // Of two equal scores, the one with more evidence of weakness goes first.
+        dimension.sort_by(|_, a, _, b| {
+            let (a, b) = (a.headline(), b.headline());
+            a.value.total_cmp(&b.value).then(a.high.total_cmp(&b.high))
+        });
+    }
+    groups
+}
+
+fn kind_of_answer(item: &Item) -> &'static str {
+    match item.answer.as_ref().map(String::len) {
+        _ if !item.multi => "single choice",
+        Some(1) => "multi-select, one right",
+        _ => "multi-select, several right",
+    }
+}

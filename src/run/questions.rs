@@ -1,0 +1,145 @@
+//! Scores questions, each by its method.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+
+use super::plan::{Costs, Task};
+use super::session::{self, Meter, Sink};
+use super::sets::Search;
+use crate::benchmark::{MultiMethod, Scoring, Style};
+use crate::dataset::Item;
+use crate::engine::Scored;
+use crate::marking::{Marker, are_rivals, fit_threshold};
+use crate::prompt::{Prompter, sets};
+use crate::record::{Fitted, Record};
+
+/// Searches in rounds wait for one another, so an interruption loses at most this many.
+const SEARCHES_AT_ONCE: usize = 256;
+
+pub(super) fn fit(dev: &[Task], prompter: &Prompter, meter: &mut Meter) -> Result<Fitted> {
+    let items: Vec<&Item> = dev.iter().map(|task| task.item).collect();
+    let mut solved = Vec::new();
+    let request = |at: usize| prompter.request(items[at], dev[at].shots);
+    meter.score(&items, request, |batch| {
+        let with_key = |one: Scored| Some((one.logprobs, items[one.index].answer.as_deref()?));
+        solved.extend(batch.into_iter().filter_map(with_key));
+        Ok(())
+    })?;
+    Ok(Fitted { threshold: fit_threshold(&solved), items: solved.len() })
+}
+
+pub(super) fn score(
+    tasks: &[Task],
+    mut costs: Costs,
+    prompter: &Prompter,
+    meter: &mut Meter,
+    sink: &mut Sink,
+) -> Result<()> {
+    let manifest = sink.writer.manifest();
+    let (scoring, marker) = (manifest.benchmark.scoring, Marker::new(manifest));
+    let mut reader = Reader { tasks, scoring, prompter, searches: HashMap::new() };
+    let mut waiting = Waiting { tasks, records: BTreeMap::new() };
+    let has_rounds = tasks.iter().any(|Task { item, .. }| {
+        scoring.method(item) == Some(MultiMethod::Sets) && sets::is_pruned(item.options.len())
+    });
+    let places: Vec<usize> = (0..tasks.len()).collect();
+    for share in places.chunks(if has_rounds { SEARCHES_AT_ONCE } else { usize::MAX }) {
+        let (mut round, mut asked) = (share.to_vec(), Vec::<Vec<String>>::new());
+        while !round.is_empty() {
+            let items: Vec<&Item> = round.iter().map(|&place| tasks[place].item).collect();
+            let request = |at: usize| match asked.get(at) {
+                Some(sets) => prompter.request_sets(items[at], tasks[round[at]].shots, sets),
+                None => prompter.request(items[at], tasks[round[at]].shots),
+            };
+            meter.score(&items, request, |batch| {
+                let (mut records, mut cost) = (Vec::new(), 0);
+                for scored in batch {
+                    let place = round[scored.index];
+                    if let Some(record) = reader.read(place, scored) {
+                        for (place, record) in waiting.add(place, record, &marker) {
+                            cost += costs.charge(&tasks[place]);
+                            records.push(record);
+                        }
+                    }
+                }
+                sink.add(&records, cost)
+            })?;
+            round.retain(|place| reader.searches.contains_key(place));
+            asked = round.iter().map(|place| reader.searches[place].asked.clone()).collect();
+        }
+    }
+    Ok(())
+}
+
+/// Turns the engine's results into records.
+struct Reader<'a> {
+    tasks: &'a [Task<'a>],
+    scoring: Scoring,
+    prompter: &'a Prompter,
+    /// Those that need another round, by their task's place.
+    searches: HashMap<usize, Search>,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, place: usize, scored: Scored) -> Option<Record> {
+        let Task { item, shots, .. } = self.tasks[place];
+        let shots_dropped = self.prompter.shots(item) - shots;
+        let mut record = Record { shots, shots_dropped, ..session::record(item, scored) };
+        if self.scoring.style() == Style::Letters {
+            record.tokens.clear();
+        }
+        match self.scoring.method(item) {
+            None | Some(MultiMethod::Threshold) => {}
+            Some(MultiMethod::YesNo) => {
+                record.logprobs =
+                    record.logprobs.chunks(2).map(|pair| log_share(pair[0], pair[1])).collect();
+            }
+            Some(MultiMethod::Sets) => {
+                let begun = self.searches.remove(&place);
+                let mut search = begun.unwrap_or_else(|| Search::new(item.options.len()));
+                search.advance(&record.logprobs);
+                if !search.asked.is_empty() {
+                    self.searches.insert(place, search);
+                    return None;
+                }
+                (record.logprobs, record.sets) = search.finish();
+            }
+        }
+        Some(record)
+    }
+}
+
+/// The logarithm of the first probability's share of the two.
+fn log_share(first: f64, second: f64) -> f64 {
+    let lead = first - second;
+    lead.min(0.0) - (-lead.abs()).exp().ln_1p()
+}
+
+/// Holds back the parts that compete for letters, whose predictions depend on one another.
+struct Waiting<'a> {
+    tasks: &'a [Task<'a>],
+    records: BTreeMap<usize, Record>,
+}
+
+impl Waiting<'_> {
+    /// The records that this one completes, with their places and predictions.
+    fn add(&mut self, place: usize, record: Record, marker: &Marker) -> Vec<(usize, Record)> {
+        let tasks = self.tasks;
+        let is_rival = |other: &&Task| are_rivals(tasks[place].item, other.item);
+        let before = tasks[..place].iter().rev().take_while(is_rival).count();
+        let after = tasks[place + 1..].iter().take_while(is_rival).count();
+        let places = place - before..=place + after;
+        self.records.insert(place, record);
+        if !places.clone().all(|place| self.records.contains_key(&place)) {
+            return Vec::new();
+        }
+        let ready: Vec<_> = self.records.extract_if(places, |_, _| true).collect();
+        let outcomes =
+            marker.mark(ready.iter().map(|(place, record)| (tasks[*place].item, record)));
+        let predictions: Vec<_> =
+            outcomes.into_iter().map(|outcome| outcome.mark.prediction).collect();
+        let predicted = |((place, record), prediction)| (place, Record { prediction, ..record });
+        ready.into_iter().zip(predictions).map(predicted).collect()
+    }
+}

@@ -1,0 +1,108 @@
+//! One command's scoring: requests to the engine, records to the disk.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use super::{Amount, Event};
+use crate::dataset::Item;
+use crate::engine::{Request, RequestIndex, Scored, Scorer, Usage};
+use crate::error::refuse;
+use crate::record::{Record, Work, Writer};
+
+/// The engine, and the work that it has done so far.
+pub(super) struct Meter<'a> {
+    scorer: &'a mut dyn Scorer,
+    usage: Usage,
+    start: Instant,
+}
+
+impl<'a> Meter<'a> {
+    pub fn new(scorer: &'a mut dyn Scorer) -> Self {
+        Self { scorer, usage: Usage::default(), start: Instant::now() }
+    }
+
+    /// Scores a request for each item, which `request` makes from the item's place.
+    pub fn score(
+        &mut self,
+        items: &[&Item],
+        request: impl Fn(usize) -> Result<Request> + Send,
+        mut on_batch: impl FnMut(Vec<Scored>) -> Result<()>,
+    ) -> Result<()> {
+        let cannot_score = |index: usize| format!("cannot score item {}", items[index].id);
+        let mut answered = 0;
+        let mut check = |batch: Vec<Scored>| {
+            // JSON would store such a number as null, and the run could not be read again.
+            if let Some(broken) = batch.iter().find(|s| !s.logprobs.iter().all(|n| n.is_finite())) {
+                refuse!("{}: the model's logits are not finite", cannot_score(broken.index));
+            }
+            answered += batch.len();
+            on_batch(batch)
+        };
+        let usage = self.scorer.score(&mut (0..items.len()).map(request), &mut check);
+        let usage = usage.map_err(|error| match error.downcast_ref::<RequestIndex>() {
+            Some(&RequestIndex(index)) => error.context(cannot_score(index)),
+            None => error,
+        })?;
+        ensure!(
+            answered == items.len(),
+            "the engine answered {answered} of {} requests",
+            items.len()
+        );
+        self.usage.evaluated_tokens += usage.evaluated_tokens;
+        self.usage.requested_tokens += usage.requested_tokens;
+        self.usage.logit_rows += usage.logit_rows;
+        Ok(())
+    }
+
+    pub fn finish(self, sink: Sink) -> Result<()> {
+        let engine = self.scorer.description();
+        sink.writer.finish(Work {
+            records: sink.records,
+            seconds: self.start.elapsed().as_secs_f64(),
+            usage: self.usage,
+            threads: engine.threads,
+            build: engine.build.clone(),
+        })
+    }
+}
+
+/// Where finished records go.
+pub(super) struct Sink<'a> {
+    pub writer: Writer,
+    on_event: &'a mut dyn FnMut(Event),
+    records: usize,
+}
+
+impl<'a> Sink<'a> {
+    pub fn new(writer: Writer, on_event: &'a mut dyn FnMut(Event)) -> Self {
+        Self { writer, on_event, records: 0 }
+    }
+
+    pub fn add(&mut self, records: &[Record], cost: u64) -> Result<()> {
+        self.writer.append(records)?;
+        self.records += records.len();
+        (self.on_event)(Event::Scored(Amount { items: records.len(), cost }));
+        Ok(())
+    }
+}
+
+/// The engine's result as it stands, with no shots and no prediction yet.
+pub(super) fn record(item: &Item, scored: Scored) -> Record {
+    Record {
+        id: item.id.clone(),
+        subject: item.subject.clone(),
+        seed: 0,
+        order: Record::dataset_order(item),
+        answer: item.answer.clone(),
+        prediction: String::new(),
+        logprobs: scored.logprobs,
+        tokens: scored.continuation_tokens,
+        sets: BTreeMap::new(),
+        shots: 0,
+        shots_dropped: 0,
+        prompt_tokens: scored.prompt_tokens,
+        added_tokens: scored.added_tokens,
+    }
+}
