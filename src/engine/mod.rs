@@ -11,6 +11,7 @@ mod logits;
 mod plan;
 mod scorer;
 mod sizing;
+mod threads;
 mod tokenize;
 mod window;
 

@@ -1,7 +1,7 @@
 //! Loads a model and drives windows of requests through it.
 
 use std::path::Path;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 
 use anyhow::{Context as _, Result};
 use rayon::ThreadPool;
@@ -35,7 +35,8 @@ const MOST_THREADS: usize = 512;
 pub struct Engine {
     model: Model,
     markers: Markers,
-    workers: Arc<ThreadPool>,
+    /// For tokenizing and for reducing logits. The model runs on a context's own threads.
+    workers: ThreadPool,
     sizing: Sizing,
     description: Description,
 }
@@ -58,7 +59,8 @@ impl Engine {
         }
         let default_batch = match kernels {
             // Rounding the weights is paid once a batch, and an expert sees few of its tokens.
-            Kernels::Logitmark => (1024 * header.experts_per_used).min(4096),
+            // Many threads need more tokens to keep them all busy.
+            Kernels::Logitmark => (768.max(128 * threads) * header.experts_per_used).min(4096),
             // llama.cpp's attention pays for the other requests in a batch, which a GPU can afford.
             Kernels::Llama if placement.gpus.is_empty() => 512,
             Kernels::Llama => 2048,
@@ -83,7 +85,7 @@ impl Engine {
             threads,
             build,
         };
-        let workers = Arc::new(rayon::ThreadPoolBuilder::new().num_threads(threads).build()?);
+        let workers = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
         Ok(Self { markers: Markers::of(model.vocabulary())?, model, workers, sizing, description })
     }
 
@@ -199,8 +201,12 @@ impl Scorer for Engine {
                 usage.requested_tokens += window.requested_tokens;
                 for trie in &window.tries {
                     let limits = self.sizing.limits(trie.shape);
-                    let mut context =
-                        Context::new(&self.model, limits, self.description.kernels, &self.workers)?;
+                    let mut context = Context::new(
+                        &self.model,
+                        limits,
+                        self.description.kernels,
+                        self.description.threads,
+                    )?;
                     for batch in Schedule::new(trie, limits) {
                         usage.evaluated_tokens += batch.token_count;
                         usage.logit_rows += batch.rows.len();

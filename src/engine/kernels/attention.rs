@@ -1,14 +1,16 @@
 //! Attention over the cells that each query can see, so that other requests in the cache cost
 //! nothing. Every sum over cells is a sum of integers: their order cannot change a bit.
 
+use std::cell::RefCell;
+
 use bytemuck::Zeroable;
 use half::f16;
-use rayon::prelude::*;
 
 use super::avx2::{
     self, LANES, LARGEST_FACTOR, Pairs, PanelRounding, ROWS, Rounding, Scores, Tile,
 };
 use super::matrix::{Matrix, Output};
+use super::team::Team;
 
 /// Values keep 14 bits, three more than the cache has. The rest of an `i32` is for the weights.
 const LARGEST_VALUE: f32 = 8_191.0;
@@ -36,6 +38,7 @@ pub struct Attention<'a> {
 }
 
 /// The blocks of 16 cells in which a token sees any, as a bit set, and how many cells it sees.
+#[derive(Clone, Default)]
 struct Sight {
     blocks: Vec<u64>,
     cells: usize,
@@ -59,6 +62,8 @@ struct Scratch {
     scores: Vec<Tile<f32>>,
     digits: Vec<Tile<i16>>,
 }
+
+thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
 
 /// A row of a tile.
 #[derive(Clone, Copy)]
@@ -95,21 +100,24 @@ impl Attention<'_> {
 
     /// Writes a row for each token and head, in that order.
     #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn run(&self, cache: &mut RoundedCache, output: &Output) {
+    pub fn run(&self, cache: &mut RoundedCache, output: &Output, team: &Team) {
         let tokens = self.queries[0].rows;
-        let sights: Vec<Sight> =
-            (0..tokens).into_par_iter().with_min_len(64).map(|token| self.sight(token)).collect();
-        self.round_cache(cache);
+        let mut sights = vec![Sight::default(); tokens];
+        team.share(sights.chunks_mut(16).enumerate(), |(task, sights)| {
+            for (token, sight) in (task * 16..).zip(sights) {
+                *sight = self.sight(token);
+            }
+        });
+        self.round_cache(cache, team);
 
+        const TASK_ROWS: usize = 8 * ROWS;
         let group_size = self.queries.len() / self.keys.len();
         let rows = tokens * group_size;
-        let tiles = rows.div_ceil(ROWS);
-        (0..self.keys.len() * tiles)
-            .into_par_iter()
-            .with_min_len(8)
-            .with_max_len(64)
-            .for_each_init(Scratch::default, |scratch, task| {
-                let (group, first) = (task / tiles, task % tiles * ROWS);
+        let tasks = (0..self.keys.len())
+            .flat_map(|group| (0..rows).step_by(TASK_ROWS).map(move |start| (group, start)));
+        team.share(tasks, |(group, start)| {
+            let scratch = &mut SCRATCH.take();
+            for first in (start..rows.min(start + TASK_ROWS)).step_by(ROWS) {
                 // A short tile repeats its last row.
                 let queries = std::array::from_fn(|row| {
                     let row = (first + row).min(rows - 1);
@@ -129,7 +137,9 @@ impl Attention<'_> {
                 });
                 let results = std::array::from_fn(|_| results.next().unwrap_or_default());
                 self.mix(digits, group, cache, scratch, results);
-            });
+            }
+            SCRATCH.set(std::mem::take(scratch));
+        });
     }
 
     #[target_feature(enable = "avx2,fma,f16c")]
@@ -146,18 +156,20 @@ impl Attention<'_> {
     }
 
     #[target_feature(enable = "avx2,fma,f16c")]
-    fn round_cache(&self, cache: &mut RoundedCache) {
+    fn round_cache(&self, cache: &mut RoundedCache, team: &Team) {
         let (blocks, width, parts) = (self.blocks(), self.key_width(), self.value_parts());
         let count = self.keys.len() * blocks;
         cache.keys.resize(count * width / 2, Pairs::zeroed());
         cache.key_roundings.resize(count, PanelRounding::default());
         cache.values.resize(count * parts, Zeroable::zeroed());
         cache.value_steps.resize(count, [0.0; LANES]);
-        let keys = (cache.keys.par_chunks_mut(width / 2), &mut cache.key_roundings);
-        let values = (cache.values.par_chunks_mut(parts), &mut cache.value_steps);
-        (keys, values).into_par_iter().enumerate().with_min_len(8).for_each_init(
-            Scratch::default,
-            |Scratch { decoded, rounded, .. }, (index, ((panel, roundings), (pairs, steps)))| {
+        let keys = cache.keys.chunks_mut(width / 2).zip(&mut cache.key_roundings);
+        let values = cache.values.chunks_mut(parts).zip(&mut cache.value_steps);
+        team.share(
+            keys.zip(values).enumerate(),
+            |(index, ((panel, roundings), (pairs, steps)))| {
+                let mut scratch = SCRATCH.take();
+                let Scratch { decoded, rounded, .. } = &mut scratch;
                 let (keys, values) = (&self.keys[index / blocks], &self.values[index / blocks]);
                 let first = index % blocks * LANES;
                 rounded.resize(LANES * width, 0);
@@ -177,6 +189,7 @@ impl Attention<'_> {
                         pairs[pair] = avx2::pair_up(&cells[part], &cells[parts + part]);
                     }
                 }
+                SCRATCH.set(scratch);
             },
         );
     }

@@ -3,15 +3,15 @@
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use llama_cpp_sys_2 as sys;
-use rayon::ThreadPool;
 
 use super::avx2;
 use super::operations::{Node, Workspace};
+use super::team::Team;
+use crate::engine::threads::Threads;
 
 /// Written by `build.rs` from the header of the llama.cpp that is linked.
 #[allow(non_camel_case_types)]
@@ -27,18 +27,18 @@ const NAME: &CStr = c"logitmark";
 thread_local! {
     /// A device is registered for the whole process, but one engine may want it and another not.
     /// ggml assigns and runs a graph's nodes on the calling thread, so the choice is kept there.
-    static WORKERS: RefCell<Option<Arc<ThreadPool>>> = const { RefCell::new(None) };
+    static THREADS: RefCell<Option<Rc<Threads>>> = const { RefCell::new(None) };
 }
 
 pub fn available() -> bool {
     avx2::detected()
 }
 
-/// Lets the graphs that `work` builds and runs use our kernels, on these workers.
-pub fn enabled<T>(workers: &Arc<ThreadPool>, work: impl FnOnce() -> T) -> T {
-    let before = WORKERS.replace(available().then(|| workers.clone()));
+/// Lets the graphs that `work` builds and runs use our kernels, on these threads.
+pub fn enabled<T>(threads: &Rc<Threads>, work: impl FnOnce() -> T) -> T {
+    let before = THREADS.replace(available().then(|| threads.clone()));
     let result = work();
-    WORKERS.set(before);
+    THREADS.set(before);
     result
 }
 
@@ -132,7 +132,7 @@ unsafe extern "C" fn supports_operation(
     node: *const sys::ggml_tensor,
 ) -> bool {
     // SAFETY: ggml passes a node of a live graph.
-    WORKERS.with_borrow(Option::is_some) && unsafe { Node::new(node) }.is_supported()
+    THREADS.with_borrow(Option::is_some) && unsafe { Node::new(node) }.is_supported()
 }
 
 extern "C" fn new_backend(
@@ -175,7 +175,7 @@ unsafe extern "C" fn compute(
     backend: sys::ggml_backend_t,
     graph: *mut sys::ggml_cgraph,
 ) -> sys::ggml_status {
-    let Some(workers) = WORKERS.with_borrow(Clone::clone) else {
+    let Some(threads) = THREADS.with_borrow(Clone::clone) else {
         return sys::GGML_STATUS_FAILED;
     };
     // SAFETY: ggml passes our back end, on one thread at a time, and an allocated graph.
@@ -185,9 +185,8 @@ unsafe extern "C" fn compute(
         let workspace = (*backend.cast::<header::ggml_backend>()).context.cast::<Workspace>();
         (&mut *workspace, nodes.collect::<Vec<_>>())
     };
-    // SAFETY: there are workers only where `available` found the instruction sets.
-    let run = || workers.install(|| unsafe { workspace.run(&nodes) });
-    match catch_unwind(AssertUnwindSafe(run)) {
+    // SAFETY: there are threads only where `available` found the instruction sets.
+    match Team::gather(&threads, |team| unsafe { workspace.run(&nodes, team) }) {
         Ok(()) => sys::GGML_STATUS_SUCCESS,
         Err(_) => sys::GGML_STATUS_FAILED,
     }

@@ -11,6 +11,7 @@ mod matrix;
 mod operations;
 mod product;
 mod rows;
+mod team;
 #[cfg(test)]
 mod tests;
 

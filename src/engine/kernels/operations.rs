@@ -11,6 +11,7 @@ use super::avx2::LANES;
 use super::matrix::{Format, Matrix, Output};
 use super::product::{self, Product, Rounded, Route};
 use super::rows::{Row, RowOperation};
+use super::team::Team;
 
 /// A node or source in a graph that ggml keeps alive.
 #[derive(Clone, Copy)]
@@ -151,7 +152,7 @@ pub struct Workspace {
 impl Workspace {
     /// Runs supported nodes in order.
     #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn run(&mut self, nodes: &[Node]) {
+    pub fn run(&mut self, nodes: &[Node], team: &Team) {
         // The gate and up products read the same rows, one after the other.
         let mut rounded: *const Tensor = std::ptr::null();
         for &node in nodes {
@@ -164,7 +165,7 @@ impl Workspace {
                 Output::new(node.0.data.cast(), node.len(0), sys::ggml_nrows(node.0) as usize)
             };
             if node.0.op == sys::GGML_OP_FLASH_ATTN_EXT {
-                attention(node).run(&mut self.cache, &output);
+                attention(node).run(&mut self.cache, &output, team);
                 continue;
             }
             if let Some(operation) = node.row_operation() {
@@ -177,13 +178,14 @@ impl Workspace {
                         seconds.as_ref().unwrap_or(&firsts),
                         node.len(0),
                         &output,
+                        team,
                     )
                 };
                 rounded = std::ptr::null();
                 continue;
             }
             if !std::ptr::eq(rounded, node.source(1).0) {
-                self.inputs.fill(&node.source(1).float_rows());
+                self.inputs.fill(&node.source(1).float_rows(), team);
                 rounded = node.source(1).0;
             }
             let products = match node.0.op {
@@ -191,7 +193,7 @@ impl Workspace {
                 _ => expert_products(node),
             };
             // SAFETY: both kinds of product route to each output row once.
-            unsafe { product::multiply(&products, &self.inputs, &output) };
+            unsafe { product::multiply(&products, &self.inputs, &output, team) };
         }
     }
 }

@@ -7,10 +7,10 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use bytemuck::Zeroable;
-use rayon::prelude::*;
 
 use super::avx2::{self, LANES, LARGEST_FACTOR, Pairs, PanelRounding, ROWS, Rounding};
 use super::matrix::{Matrix, Output};
+use super::team::Team;
 
 /// Shorter blocks are more exact, and longer ones convert their sums to floats less often.
 const LONGEST_BLOCK: usize = 576;
@@ -31,7 +31,7 @@ pub struct Rounded {
 
 impl Rounded {
     #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn fill(&mut self, rows: &[&[f32]]) {
+    pub fn fill(&mut self, rows: &[&[f32]], team: &Team) {
         self.columns = rows[0].len();
         let blocks = self.columns.div_ceil(LONGEST_BLOCK);
         self.block_len = self.columns.div_ceil(blocks).next_multiple_of(32);
@@ -39,15 +39,19 @@ impl Rounded {
         // Never shortened, as growing again would clear the memory each time.
         self.values.resize(self.values.len().max(rows.len() * width), 0);
         self.roundings.resize(self.roundings.len().max(rows.len() * blocks), Rounding::default());
-        (rows, self.values.par_chunks_mut(width), self.roundings.par_chunks_mut(blocks))
-            .into_par_iter()
-            .with_min_len(32)
-            .for_each_init(Vec::new, |copy, (row, values, roundings)| {
+        let share = 8192usize.div_ceil(width);
+        let slots =
+            self.values.chunks_mut(share * width).zip(self.roundings.chunks_mut(share * blocks));
+        team.share(rows.chunks(share).zip(slots), |(rows, (values, roundings))| {
+            let mut copy = Vec::with_capacity(block_len);
+            let mut roundings = roundings.iter_mut();
+            for (row, values) in rows.iter().zip(values.chunks_mut(width)) {
                 let blocks = row.chunks(block_len).zip(values.chunks_mut(block_len));
-                for ((block, rounded), rounding) in blocks.zip(roundings) {
-                    *rounding = avx2::round_without_outliers(block, copy, rounded);
+                for ((block, rounded), rounding) in blocks.zip(&mut roundings) {
+                    *rounding = avx2::round_without_outliers(block, &mut copy, rounded);
                 }
-            });
+            }
+        });
     }
 
     fn width(&self) -> usize {
@@ -113,21 +117,34 @@ impl Strip {
     }
 }
 
+/// Into how many strips to cut the weights, and how many shares the tokens, to finish soonest.
+/// Each share rounds the weights again, and each strip reads the inputs again.
+fn divide(panels: usize, tokens: usize, threads: usize) -> (usize, usize) {
+    const ROUNDING_IN_TOKENS: usize = 48;
+    const READING_IN_PANELS: f32 = 0.15;
+    // Threads are never equally fast, so some wait for about this much of the last task.
+    const UNEVENNESS: f32 = 0.2;
+    let time = |&(strips, shares): &(usize, usize)| {
+        let task = (panels.div_ceil(strips) as f32 + READING_IN_PANELS)
+            * (tokens.div_ceil(shares) + ROUNDING_IN_TOKENS) as f32;
+        (task * ((strips * shares).div_ceil(threads) as f32 + UNEVENNESS)) as u64
+    };
+    let fewest = panels.div_ceil(STRIP_PANELS);
+    let strips = fewest..=panels.min(2 * fewest + threads);
+    let choices =
+        strips.flat_map(|strips| (1..=threads.min(8)).map(move |shares| (strips, shares)));
+    choices.min_by_key(time).unwrap_or((fewest, 1))
+}
+
 /// # Safety
 /// No two routes may have the same output row.
 #[target_feature(enable = "avx2,fma,f16c")]
-pub unsafe fn multiply(products: &[Product], inputs: &Rounded, output: &Output) {
-    let threads = rayon::current_num_threads();
+pub unsafe fn multiply(products: &[Product], inputs: &Rounded, output: &Output, team: &Team) {
     let mut tasks = Vec::new();
     for Product { weights, routes } in products.iter().filter(|product| !product.routes.is_empty())
     {
-        // Strips of equal size, as many for each thread. Tokens are split as well only when
-        // there are too few strips, since each share of them rounds the weights again.
         let panels = weights.rows.div_ceil(LANES);
-        let sharers = threads.div_ceil(products.len());
-        let strips =
-            panels.div_ceil(STRIP_PANELS).next_multiple_of(sharers).min(panels.div_ceil(2));
-        let shares = (sharers / strips).clamp(1, routes.len().div_ceil(64));
+        let (strips, shares) = divide(panels, routes.len(), team.size.div_ceil(products.len()));
         for strip in 0..strips {
             let edge = |strip: usize| (panels * strip / strips * LANES).min(weights.rows);
             let share = routes.len().div_ceil(shares);
@@ -136,7 +153,7 @@ pub unsafe fn multiply(products: &[Product], inputs: &Rounded, output: &Output) 
             );
         }
     }
-    tasks.into_par_iter().with_max_len(1).for_each(|(weights, rows, routes)| {
+    team.share(tasks, |(weights, rows, routes)| {
         // SAFETY: tasks differ in their weight rows or their routes, so in the part they write.
         STRIP.with_borrow_mut(|strip| unsafe {
             multiply_strip(weights, rows, routes, inputs, output, strip)

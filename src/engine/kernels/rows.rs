@@ -1,10 +1,9 @@
 //! The cheap operations between products, each of which makes a row from a row or two. Taking
 //! them keeps most of a layer on one set of threads.
 
-use rayon::prelude::*;
-
 use super::avx2;
 use super::matrix::Output;
+use super::team::Team;
 
 #[derive(Debug, Clone, Copy)]
 pub enum RowOperation {
@@ -32,46 +31,56 @@ impl RowOperation {
     /// Each row has `columns` floats, and is either the output row made from it or outside the
     /// output.
     #[target_feature(enable = "avx2,fma,f16c")]
-    pub unsafe fn apply(self, firsts: &[Row], seconds: &[Row], columns: usize, output: &Output) {
-        let rows = firsts.par_iter().enumerate().with_min_len(16_384usize.div_ceil(columns));
-        rows.for_each_init(Vec::new, |copy, (index, first)| {
-            let target = output.address(index, 0);
-            // SAFETY: a source that is the output row is copied before that is borrowed, and
-            // each output row is taken once.
-            let (first, second, result) = unsafe {
-                let sources = [first.0, seconds[index % seconds.len()].0];
-                if sources.contains(&target) {
-                    copy.clear();
-                    copy.extend_from_slice(std::slice::from_raw_parts(target, columns));
-                }
-                let read = |source| {
-                    if source == target {
-                        &copy[..]
-                    } else {
-                        std::slice::from_raw_parts(source, columns)
+    pub unsafe fn apply(
+        self,
+        firsts: &[Row],
+        seconds: &[Row],
+        columns: usize,
+        output: &Output,
+        team: &Team,
+    ) {
+        let share = 8192usize.div_ceil(columns);
+        team.share(firsts.chunks(share).enumerate(), |(task, firsts)| {
+            let mut copy = Vec::new();
+            for (index, first) in (task * share..).zip(firsts) {
+                let target = output.address(index, 0);
+                // SAFETY: a source that is the output row is copied before that is borrowed, and
+                // each output row is taken once.
+                let (first, second, result) = unsafe {
+                    let sources = [first.0, seconds[index % seconds.len()].0];
+                    if sources.contains(&target) {
+                        copy.clear();
+                        copy.extend_from_slice(std::slice::from_raw_parts(target, columns));
                     }
+                    let read = |source| {
+                        if source == target {
+                            &copy[..]
+                        } else {
+                            std::slice::from_raw_parts(source, columns)
+                        }
+                    };
+                    (read(sources[0]), read(sources[1]), output.part(index, 0..columns))
                 };
-                (read(sources[0]), read(sources[1]), output.part(index, 0..columns))
-            };
-            match self {
-                Self::Add => {
-                    for ((result, first), second) in result.iter_mut().zip(first).zip(second) {
-                        *result = first + second;
+                match self {
+                    Self::Add => {
+                        for ((result, first), second) in result.iter_mut().zip(first).zip(second) {
+                            *result = first + second;
+                        }
                     }
-                }
-                Self::Multiply => {
-                    for ((result, first), second) in result.iter_mut().zip(first).zip(second) {
-                        *result = first * second;
+                    Self::Multiply => {
+                        for ((result, first), second) in result.iter_mut().zip(first).zip(second) {
+                            *result = first * second;
+                        }
                     }
-                }
-                Self::Normalize { epsilon } => {
-                    let mean = (avx2::sum_of_squares(first) / columns as f64) as f32;
-                    let factor = 1.0 / (mean + epsilon).sqrt();
-                    for (result, value) in result.iter_mut().zip(first) {
-                        *result = value * factor;
+                    Self::Normalize { epsilon } => {
+                        let mean = (avx2::sum_of_squares(first) / columns as f64) as f32;
+                        let factor = 1.0 / (mean + epsilon).sqrt();
+                        for (result, value) in result.iter_mut().zip(first) {
+                            *result = value * factor;
+                        }
                     }
+                    Self::Gate => avx2::gate(first, second, result),
                 }
-                Self::Gate => avx2::gate(first, second, result),
             }
         });
     }

@@ -8,6 +8,8 @@ use rand_chacha::ChaCha8Rng;
 
 use super::matrix::{Format, Matrix};
 use super::operations::{Node, Workspace};
+use super::team::Team;
+use crate::engine::threads::Threads;
 
 type Tensor = *mut sys::ggml_tensor;
 const F32: sys::ggml_type = sys::GGML_TYPE_F32;
@@ -25,6 +27,7 @@ impl Drop for Graph {
 
 impl Graph {
     fn new() -> Self {
+        crate::engine::devices();
         let params = sys::ggml_init_params {
             mem_size: 64 << 20,
             mem_buffer: std::ptr::null_mut(),
@@ -72,9 +75,12 @@ impl Graph {
             sys::ggml_build_forward_expand(graph, node);
             if ours {
                 assert!(Node::new(node).is_supported());
-                Workspace::default().run(&[Node::new(node)]);
+                let nodes = [Node::new(node)];
+                Team::gather(&Threads::new(2).unwrap(), |team| {
+                    Workspace::default().run(&nodes, team)
+                })
+                .unwrap();
             } else {
-                crate::engine::devices();
                 let cpu = sys::ggml_backend_init_by_type(
                     sys::GGML_BACKEND_DEVICE_TYPE_CPU,
                     std::ptr::null(),
@@ -356,4 +362,14 @@ fn row_operations_match_also_in_place() {
         }
         assert_close(&graph.run(node, true), &theirs, 1, 5e-6, &format!("case {case}"));
     }
+}
+
+#[test]
+fn a_team_runs_each_task_once_and_outlives_a_panic() {
+    crate::engine::devices();
+    let (threads, mut counts) = (Threads::new(3).unwrap(), [0; 40]);
+    let steps = |team: &Team| (0..200).for_each(|_| team.share(&mut counts, |count| *count += 1));
+    Team::gather(&threads, steps).unwrap();
+    assert_eq!(counts, [200; 40]);
+    assert!(Team::gather(&threads, |team| team.share(0..9, |task| assert_ne!(task, 5))).is_err());
 }

@@ -1,24 +1,22 @@
 //! A cache and working memory for a model, which evaluates planned batches.
 
-use std::ffi::CStr;
 use std::ptr::{NonNull, null_mut};
-use std::sync::Arc;
+use std::rc::Rc;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use llama_cpp_sys_2 as sys;
-use rayon::ThreadPool;
 
 use super::{Model, log};
 use crate::engine::plan::{Batch, Limits};
+use crate::engine::threads::Threads;
 use crate::engine::{Kernels, kernels};
 use crate::error::refuse;
 
 pub struct Context<'m> {
     raw: NonNull<sys::llama_context>,
     model: &'m Model,
-    /// Present if our kernels run.
-    workers: Option<Arc<ThreadPool>>,
-    _threads: GgmlThreads,
+    kernels: Kernels,
+    threads: Rc<Threads>,
 }
 
 impl Drop for Context<'_> {
@@ -29,15 +27,8 @@ impl Drop for Context<'_> {
 }
 
 impl<'m> Context<'m> {
-    pub fn new(
-        model: &'m Model,
-        limits: Limits,
-        kernels: Kernels,
-        workers: &Arc<ThreadPool>,
-    ) -> Result<Self> {
-        let thread_count = workers.current_num_threads() as i32;
-        let threads = GgmlThreads::new(thread_count, kernels)?;
-        let workers = (kernels == Kernels::Logitmark).then(|| workers.clone());
+    pub fn new(model: &'m Model, limits: Limits, kernels: Kernels, threads: usize) -> Result<Self> {
+        let threads = Rc::new(Threads::new(threads)?);
         // SAFETY: takes no arguments.
         let mut params = unsafe { sys::llama_context_default_params() };
         // llama.cpp aborts on more sequences than tokens in a batch, or than logit rows.
@@ -47,9 +38,9 @@ impl<'m> Context<'m> {
         params.n_ctx = params.n_batch.max(limits.cells.try_into()?);
         params.n_seq_max = limits.sequences.try_into()?;
         params.n_outputs_max = rows.try_into()?;
-        (params.n_threads, params.n_threads_batch) = (thread_count, thread_count);
+        (params.n_threads, params.n_threads_batch) = (threads.count, threads.count);
         (params.kv_unified, params.swa_full) = (true, true);
-        if workers.is_some() {
+        if kernels == Kernels::Logitmark {
             // Left to choose, llama.cpp turns it off when another device than the CPU takes it.
             params.flash_attn_type = sys::LLAMA_FLASH_ATTN_TYPE_ENABLED;
         }
@@ -57,7 +48,7 @@ impl<'m> Context<'m> {
         // SAFETY: a live model, which the context borrows.
         let create =
             || log::loading(|| unsafe { sys::llama_init_from_model(model.raw.as_ptr(), params) });
-        let raw = NonNull::new(with_kernels(&workers, create)).with_context(|| {
+        let raw = NonNull::new(with_kernels(kernels, &threads, create)).with_context(|| {
             format!(
                 "cannot make room for {} tokens ({}); a smaller --batch-tokens or --context takes less memory",
                 limits.cells,
@@ -66,7 +57,7 @@ impl<'m> Context<'m> {
         })?;
         // SAFETY: a live context, which holds on to its threads.
         unsafe { sys::llama_attach_threadpool(raw.as_ptr(), threads.raw, threads.raw) };
-        let context = Self { raw, model, workers, _threads: threads };
+        let context = Self { raw, model, kernels, threads };
         if context.memory().is_null() {
             refuse!(
                 "the model ({}) reads whole texts, and predicts no next token",
@@ -115,7 +106,7 @@ impl<'m> Context<'m> {
         };
 
         // SAFETY: the arrays have one length, outlive the call and are only read.
-        let status = with_kernels(&self.workers, || unsafe {
+        let status = with_kernels(self.kernels, &self.threads, || unsafe {
             sys::llama_decode(self.raw.as_ptr(), raw_batch)
         });
         if status != 0 {
@@ -140,49 +131,9 @@ impl<'m> Context<'m> {
     }
 }
 
-fn with_kernels<T>(workers: &Option<Arc<ThreadPool>>, work: impl FnOnce() -> T) -> T {
-    match workers {
-        Some(workers) => kernels::enabled(workers, work),
-        None => work(),
-    }
-}
-
-/// The threads of ggml's CPU back end. Without a pool, it starts new ones for each part of a graph.
-struct GgmlThreads {
-    raw: sys::ggml_threadpool_t,
-    free: unsafe extern "C" fn(sys::ggml_threadpool_t),
-}
-
-impl GgmlThreads {
-    fn new(count: i32, kernels: Kernels) -> Result<Self> {
-        type New = unsafe extern "C" fn(*mut sys::ggml_threadpool_params) -> sys::ggml_threadpool_t;
-        // SAFETY: the CPU back end, which may be a library of its own, gives these two functions
-        // by name, and they have these signatures in ggml-cpu.h.
-        unsafe {
-            let cpu = sys::ggml_backend_dev_by_type(sys::GGML_BACKEND_DEVICE_TYPE_CPU);
-            ensure!(!cpu.is_null(), "llama.cpp's CPU back end is missing");
-            let registry = sys::ggml_backend_dev_backend_reg(cpu);
-            let find = |name: &CStr| {
-                NonNull::new(sys::ggml_backend_reg_get_proc_address(registry, name.as_ptr()))
-                    .context("llama.cpp's CPU back end has no thread pool")
-            };
-            let new = std::mem::transmute::<NonNull<_>, New>(find(c"ggml_threadpool_new")?);
-            let free = std::mem::transmute::<NonNull<_>, unsafe extern "C" fn(_)>(find(
-                c"ggml_threadpool_free",
-            )?);
-            let mut params = sys::ggml_threadpool_params_default(count);
-            if kernels == Kernels::Logitmark {
-                // Spinning while idle would take the cores from our own workers.
-                params.poll = 0;
-            }
-            Ok(Self { raw: new(&mut params), free })
-        }
-    }
-}
-
-impl Drop for GgmlThreads {
-    fn drop(&mut self) {
-        // SAFETY: freed once, after the context that used it.
-        unsafe { (self.free)(self.raw) };
+fn with_kernels<T>(kernels: Kernels, threads: &Rc<Threads>, work: impl FnOnce() -> T) -> T {
+    match kernels {
+        Kernels::Logitmark => kernels::enabled(threads, work),
+        Kernels::Llama => work(),
     }
 }
