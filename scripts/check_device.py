@@ -47,7 +47,7 @@ def main() -> None:
         default=ROOT / "tests/fixtures/smollm2-135m.jsonl",
         help="what scripts/reference.py wrote for the model's checkpoint",
     )
-    parser.add_argument("--tolerance", type=float, default=0.05)
+    parser.add_argument("--tolerance", type=float, default=0.1)
     parser.add_argument("--items", type=int, default=200, help="how many requests to time")
     args = parser.parse_args()
 

@@ -53,14 +53,14 @@ impl Engine {
         let threads = settings.threads.unwrap_or_else(cores);
         let header = Header::read(path)?;
         let placement = Placement::fit(gpus, &header, settings.context.unwrap_or(usize::MAX));
-        let mut model = Model::load(path, &placement, kernels)?;
+        let mut model = Model::load(path, &header, &placement, kernels)?;
         if let Some(adapter) = &settings.lora {
             model.load_adapter(adapter)?;
         }
         let default_batch = match kernels {
             // Rounding the weights is paid once a batch, and an expert sees few of its tokens.
             // Many threads need more tokens to keep them all busy.
-            Kernels::Logitmark => (768.max(128 * threads) * header.experts_per_used).min(4096),
+            Kernels::Logitmark => (768.max(256 * threads) * header.experts_per_used).min(4096),
             // llama.cpp's attention pays for the other requests in a batch, which a GPU can afford.
             Kernels::Llama if placement.gpus.is_empty() => 512,
             Kernels::Llama => 2048,

@@ -9,6 +9,7 @@ mod hub;
 mod means;
 mod models;
 mod multi_select;
+mod oracle;
 mod own_benchmarks;
 mod own_data;
 mod perplexity;

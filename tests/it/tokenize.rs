@@ -132,3 +132,16 @@ fn splicing_gives_the_tokens_of_the_whole_text() {
         TestRunner::new(config).run(&(text(200), vec((text(30), text(4)), 4)), property).unwrap();
     }
 }
+
+#[test]
+fn only_qwen_tokenizers_compose_accents() {
+    for (pre, composes) in [("qwen2", true), ("gpt-2", false)] {
+        let tiny = Tiny {
+            metadata: vec![("tokenizer.ggml.pre".into(), pre.into())],
+            ..Tiny::new(Arch::Llama)
+        };
+        let [apart, composed] = ["cafe\u{301}", "caf\u{e9}"]
+            .map(|text| tokens(&tiny, Request::new(text, [" A"])).unwrap());
+        assert_eq!(apart == composed, composes);
+    }
+}

@@ -137,6 +137,7 @@ mod tests {
             cell_bytes: 0,
             experts_per_used: 1,
             short_rope_limit: None,
+            composes_text: false,
         };
         let gpus = select(wanted, all)?.into_iter().filter(Device::is_gpu).collect();
         let placement = Placement::fit(gpus, &header, 4096);

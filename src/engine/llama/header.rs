@@ -22,6 +22,8 @@ pub struct Header {
     pub experts_per_used: usize,
     /// A model with LongRoPE has one rotation for prompts up to this length and another beyond.
     pub short_rope_limit: Option<usize>,
+    /// Qwen's tokenizers normalize text to NFC, a step that llama.cpp leaves out.
+    pub composes_text: bool,
 }
 
 struct Gguf(*mut sys::gguf_context);
@@ -157,6 +159,10 @@ impl Header {
                 .unwrap_or(1)
                 .max(1),
             short_rope_limit: original_context.filter(|_| long_rope),
+            composes_text: matches!(
+                gguf.text("tokenizer.ggml.pre").as_deref(),
+                Some("qwen2" | "qwen35" | "deepseek-r1-qwen")
+            ),
         })
     }
 }

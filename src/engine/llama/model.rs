@@ -7,7 +7,7 @@ use anyhow::Result;
 use llama_cpp_sys_2 as sys;
 
 use super::runtime::{c_path, text};
-use super::{Placement, Vocabulary, log};
+use super::{Header, Placement, Vocabulary, log};
 use crate::engine::Kernels;
 use crate::error::{OrRefuse, refuse};
 
@@ -15,6 +15,7 @@ pub struct Model {
     pub(super) raw: NonNull<sys::llama_model>,
     /// Freed with the model.
     pub(super) adapter: Option<NonNull<sys::llama_adapter_lora>>,
+    composes: bool,
 }
 
 // SAFETY: a loaded model is immutable, and belongs to no thread.
@@ -30,7 +31,12 @@ impl Drop for Model {
 }
 
 impl Model {
-    pub fn load(path: &Path, placement: &Placement, kernels: Kernels) -> Result<Self> {
+    pub fn load(
+        path: &Path,
+        header: &Header,
+        placement: &Placement,
+        kernels: Kernels,
+    ) -> Result<Self> {
         let name = c_path(path)?;
         let mut gpus: Vec<_> =
             placement.gpus.iter().map(|gpu| gpu.handle()).chain([null_mut()]).collect();
@@ -45,7 +51,7 @@ impl Model {
         });
         let raw = NonNull::new(raw)
             .or_refuse(|| format!("cannot load {}: {}", path.display(), log::take_errors()))?;
-        let model = Self { raw, adapter: None };
+        let model = Self { raw, adapter: None, composes: header.composes_text };
         let raw = raw.as_ptr();
         // SAFETY: a live model.
         if unsafe { sys::llama_model_has_encoder(raw) || sys::llama_model_is_diffusion(raw) } {
@@ -79,7 +85,8 @@ impl Model {
 
     pub fn vocabulary(&self) -> Vocabulary<'_> {
         // SAFETY: the vocabulary lives as long as the model.
-        Vocabulary::new(unsafe { &*sys::llama_model_get_vocab(self.raw.as_ptr()) })
+        let raw = unsafe { &*sys::llama_model_get_vocab(self.raw.as_ptr()) };
+        Vocabulary { raw, composes: self.composes }
     }
 
     pub fn summary(&self) -> String {

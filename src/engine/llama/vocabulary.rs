@@ -2,12 +2,17 @@
 
 use anyhow::Result;
 use llama_cpp_sys_2 as sys;
+use unicode_normalization::UnicodeNormalization;
 
 use super::runtime::text;
 use crate::engine::plan::Token;
 
 #[derive(Clone, Copy)]
-pub struct Vocabulary<'m>(&'m sys::llama_vocab);
+pub struct Vocabulary<'m> {
+    pub(super) raw: &'m sys::llama_vocab,
+    /// Whether text is brought to Unicode's composed form first.
+    pub(super) composes: bool,
+}
 
 // SAFETY: llama.cpp's tokenizer calls are thread-safe.
 unsafe impl Send for Vocabulary<'_> {}
@@ -24,14 +29,10 @@ pub struct Marker {
     pub strips_after: bool,
 }
 
-impl<'m> Vocabulary<'m> {
-    pub(super) fn new(raw: &'m sys::llama_vocab) -> Self {
-        Self(raw)
-    }
-
+impl Vocabulary<'_> {
     pub fn size(self) -> usize {
         // SAFETY: a live vocabulary.
-        unsafe { sys::llama_vocab_n_tokens(self.0) as usize }
+        unsafe { sys::llama_vocab_n_tokens(self.raw) as usize }
     }
 
     fn known(self, token: Token) -> Option<Token> {
@@ -41,37 +42,37 @@ impl<'m> Vocabulary<'m> {
     fn has(self, token: Token, attribute: sys::llama_token_attr) -> bool {
         // SAFETY: the token is in range.
         self.known(token).is_some_and(
-            |token| unsafe { sys::llama_vocab_get_attr(self.0, token) } & attribute != 0,
+            |token| unsafe { sys::llama_vocab_get_attr(self.raw, token) } & attribute != 0,
         )
     }
 
     pub fn text_of(self, token: Option<Token>) -> String {
         let Some(token) = token.and_then(|token| self.known(token)) else { return String::new() };
         // SAFETY: the token is in range, and its text is a valid string.
-        unsafe { text(sys::llama_vocab_get_text(self.0, token)) }
+        unsafe { text(sys::llama_vocab_get_text(self.raw, token)) }
     }
 
     pub fn bos(self) -> Option<Token> {
         // SAFETY: a live vocabulary.
-        self.known(unsafe { sys::llama_vocab_bos(self.0) })
+        self.known(unsafe { sys::llama_vocab_bos(self.raw) })
     }
 
     pub fn eos(self) -> Option<Token> {
         // SAFETY: a live vocabulary.
-        self.known(unsafe { sys::llama_vocab_eos(self.0) })
+        self.known(unsafe { sys::llama_vocab_eos(self.raw) })
     }
 
     /// The token that every prompt starts with, if the model wants one.
     pub fn required_bos(self) -> Option<Token> {
         // SAFETY: a live vocabulary.
-        self.bos().filter(|_| unsafe { sys::llama_vocab_get_add_bos(self.0) })
+        self.bos().filter(|_| unsafe { sys::llama_vocab_get_add_bos(self.raw) })
     }
 
     /// Whether tokens come from merging neighbours, so that text far away cannot change them.
     pub fn merges_locally(self) -> bool {
         // SAFETY: a live vocabulary.
         matches!(
-            unsafe { sys::llama_vocab_type(self.0) },
+            unsafe { sys::llama_vocab_type(self.raw) },
             sys::LLAMA_VOCAB_TYPE_BPE | sys::LLAMA_VOCAB_TYPE_SPM
         )
     }
@@ -99,6 +100,8 @@ impl<'m> Vocabulary<'m> {
 
     /// Adds no BOS, and reads no control token.
     pub fn tokenize(self, text: &str) -> Result<Vec<Token>> {
+        let composed = self.composes.then(|| text.nfc().collect::<String>());
+        let text = composed.as_deref().unwrap_or(text);
         let len = i32::try_from(text.len())?;
         let mut room = len.saturating_add(1);
         loop {
@@ -106,7 +109,7 @@ impl<'m> Vocabulary<'m> {
             // SAFETY: both lengths are those of their buffers.
             let count = unsafe {
                 sys::llama_tokenize(
-                    self.0,
+                    self.raw,
                     text.as_ptr().cast(),
                     len,
                     tokens.as_mut_ptr(),
