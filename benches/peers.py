@@ -116,7 +116,7 @@ def compare(args: argparse.Namespace, name: str, folder: Path) -> None:
     share = 2 * workload.weights * tokens / ours.seconds / (arithmetic_peak(folder) * threads)
     show("logitmark", ours, f"{len(requests)} items, {tokens} tokens, {share:.0%} of peak")
     for peer in workload.peers:
-        if peer in peers:
+        if peer in peers and peer not in args.skip:
             runner, theirs = peers[peer]()
             show(runner, theirs, f"{theirs.seconds / ours.seconds:.2f}x")
 
@@ -129,6 +129,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="holds mmlu/ and ceval/; else they download")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--skip", nargs="+", choices=["perplexity", "server"], default=[])
     args = parser.parse_args()
     print("| Workload | Runner | Seconds | Peak MB | Time against logitmark's |")
     print("|---|---|---|---|---|")

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use logitmark::engine::{Engine, Kernels, Settings};
-use logitmark::model::{self, Resolved};
+use logitmark::model::{self, Resolved, Watched};
 
+use super::process::say;
 use super::transfer;
 
 #[derive(clap::Args)]
@@ -37,7 +38,7 @@ fn kernels_named(name: String) -> Kernels {
 }
 
 pub struct Loaded {
-    pub engine: Engine,
+    pub engine: Watched<Engine>,
     pub model: Resolved,
     pub adapter: Option<Resolved>,
 }
@@ -62,6 +63,14 @@ impl EngineArgs {
             .map(|path| model::resolve_adapter(path, &model, &display))
             .transpose()?;
         settings.lora = adapter.as_ref().map(|adapter| adapter.path.clone());
-        Ok(Loaded { engine: Engine::load(&model.path, &settings)?, model, adapter })
+        let engine = Engine::load(&model.path, &settings)?;
+        let trained = engine.trained_context();
+        if self.context > Some(trained) {
+            say(format_args!(
+                "note: {} was trained on {trained} tokens, and may fail on longer prompts",
+                model.name
+            ));
+        }
+        Ok(Loaded { engine: Watched::new(engine, &model)?, model, adapter })
     }
 }

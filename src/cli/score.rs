@@ -13,7 +13,6 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::{ProgressBar, ProgressStyle};
 use logitmark::engine::{Request, RequestIndex, Scorer};
 use logitmark::error::{BadInput, OrRefuse};
-use logitmark::model::Watched;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -62,8 +61,7 @@ impl Args {
         // The wrong file shows now, and not after a download.
         let mut questions = questions(&name, input);
         let first = questions.next().transpose()?;
-        let loaded = self.engine.load(&self.model)?;
-        let mut engine = Watched::new(loaded.engine, &loaded.model)?;
+        let mut engine = self.engine.load(&self.model)?.engine;
 
         // The engine reads ahead on another thread, and finishes requests in its own order.
         let (sender, origins) = mpsc::channel();

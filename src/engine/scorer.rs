@@ -72,21 +72,29 @@ impl Engine {
             short_rope_limit: header.short_rope_limit,
         };
         let gpus: Vec<_> = placement.gpus.iter().map(|gpu| gpu.description.as_str()).collect();
-        let mut build = llama::build().to_owned();
-        if let Some(layers) = placement.gpu_layers.filter(|_| !gpus.is_empty()) {
-            build += &format!("; {layers} of {} layers on the GPU", header.layers + 1);
-        }
+        let device = match placement.gpu_layers {
+            _ if gpus.is_empty() => "CPU".into(),
+            None => gpus.join(", "),
+            Some(layers) => {
+                format!("{}, {layers} of {} layers", gpus.join(", "), header.layers + 1)
+            }
+        };
         let description = Description {
             model: model.summary(),
             parameters: model.parameters(),
             context: settings.context.unwrap_or(model.trained_context()),
             kernels,
-            device: if gpus.is_empty() { "CPU".into() } else { gpus.join(", ") },
+            device,
             threads,
-            build,
+            build: llama::build().into(),
         };
         let workers = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
         Ok(Self { markers: Markers::of(model.vocabulary())?, model, workers, sizing, description })
+    }
+
+    /// The longest text that the model was trained on, in tokens.
+    pub fn trained_context(&self) -> usize {
+        self.model.trained_context()
     }
 
     /// Scores the requests, and returns their results in the same order.

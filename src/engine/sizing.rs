@@ -23,10 +23,11 @@ impl Sizing {
         let shared_tokens = !self.has_recurrent_state;
         let longest = shape.longest;
         // A second path's worth lets other branches run beside the walk when tokens are not shared.
-        let cells = if shared_tokens { longest } else { 2 * longest } + self.batch_tokens;
-        let mut cells = cells
-            .min(if shared_tokens { shape.tokens } else { shape.tokens + longest })
-            .next_multiple_of(256);
+        let reserve = if shared_tokens { 0 } else { longest };
+        // llama.cpp allocates 256 cells at a time. The path that a batch continues is seldom the
+        // longest, so rounding down hardly shortens one.
+        let roomy = (longest + self.batch_tokens) / 256 * 256;
+        let mut cells = (roomy.clamp(longest, shape.tokens) + reserve).next_multiple_of(256);
         if let Some(limit) = self.short_rope_limit.filter(|&limit| longest <= limit) {
             cells = cells.min(limit);
         }

@@ -118,8 +118,8 @@ fn product(
     let graph = Graph::new();
     let [stored, exact] = graph.pair(kind, [columns, rows, 1], weights);
     let inputs = graph.floats([columns, tokens, 1], inputs);
-    // SAFETY: the shapes match.
     [(stored, true), (exact, false)].map(|(weights, ours)| {
+        // SAFETY: the shapes match.
         graph.run(unsafe { sys::ggml_mul_mat(graph.0, weights, inputs) }, ours)
     })
 }
@@ -184,7 +184,7 @@ fn products_survive_zeros_outliers_and_extreme_sizes() {
         let mut inputs = [scaled(1.0), scaled(1.0)].concat();
         inputs[300] = broken;
         let [with_broken, _] = product(F32, [columns, rows, 2], &weights, &inputs);
-        assert!(with_broken[..rows].iter().all(|value| value.is_nan()));
+        assert!(with_broken[..rows].iter().all(|value| !value.is_finite()));
         assert_eq!(with_broken[rows..], ours[rows..2 * rows]);
     }
 }

@@ -60,6 +60,12 @@ impl Model {
                 path.display()
             );
         }
+        if model.vocabulary().lacks_byte_tokens() {
+            refuse!(
+                "{} has no byte tokens, so llama.cpp cannot tokenize every text for it",
+                path.display()
+            );
+        }
         Ok(model)
     }
 

@@ -68,13 +68,25 @@ impl Vocabulary<'_> {
         self.bos().filter(|_| unsafe { sys::llama_vocab_get_add_bos(self.raw) })
     }
 
+    fn kind(self) -> sys::llama_vocab_type {
+        // SAFETY: a live vocabulary.
+        unsafe { sys::llama_vocab_type(self.raw) }
+    }
+
     /// Whether tokens come from merging neighbours, so that text far away cannot change them.
     pub fn merges_locally(self) -> bool {
-        // SAFETY: a live vocabulary.
-        matches!(
-            unsafe { sys::llama_vocab_type(self.raw) },
-            sys::LLAMA_VOCAB_TYPE_BPE | sys::LLAMA_VOCAB_TYPE_SPM
-        )
+        matches!(self.kind(), sys::LLAMA_VOCAB_TYPE_BPE | sys::LLAMA_VOCAB_TYPE_SPM)
+    }
+
+    /// SentencePiece spells unknown text in bytes, and llama.cpp throws if one has no token.
+    pub(super) fn lacks_byte_tokens(self) -> bool {
+        let is_byte = |token: &Token| {
+            self.has(*token, sys::LLAMA_TOKEN_ATTR_BYTE)
+                || self.text_of(Some(*token)).starts_with("<0x")
+        };
+        // Valid UTF-8 never uses the other 13.
+        self.kind() == sys::LLAMA_VOCAB_TYPE_SPM
+            && (0..self.size() as Token).filter(is_byte).take(243).count() < 243
     }
 
     pub fn is_control(self, token: Token) -> bool {
