@@ -114,7 +114,7 @@ impl Engine {
     /// The tokens that would be scored for each request.
     pub fn tokenize(&self, requests: &[Request]) -> Result<Vec<Tokenized>> {
         let mut tokenizer = Tokenizer::new(self.model.vocabulary(), &self.markers);
-        requests.iter().map(|request| tokenizer.request(request)).collect()
+        requests.iter().map(|request| tokenizer.request(request, usize::MAX)).collect()
     }
 
     /// Adds a batch's log-probabilities to their requests, and returns those that it completes.
@@ -168,8 +168,9 @@ impl Scorer for Engine {
         if bytes + 2 <= self.description.context {
             return Ok(None);
         }
-        let needed =
-            Tokenizer::new(self.model.vocabulary(), &self.markers).request(request)?.longest();
+        let needed = Tokenizer::new(self.model.vocabulary(), &self.markers)
+            .request(request, self.description.context)?
+            .longest();
         Ok((needed > self.description.context).then_some(needed))
     }
 

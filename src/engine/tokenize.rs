@@ -8,6 +8,8 @@ use super::plan::{Token, shared_len};
 use super::{Request, TextTokens, TokenSpan};
 use crate::error::refuse;
 
+const MOST_CONTINUATIONS: usize = 4_096;
+
 /// A request as the tokens that all its continuations share, and what each adds to them.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Tokenized {
@@ -98,12 +100,19 @@ impl<'r> Tokenizer<'r> {
         Self { vocabulary, markers, openings: Vec::new() }
     }
 
-    pub fn request(&mut self, request: &'r Request) -> Result<Tokenized> {
+    /// Stops at the first continuation that does not fit `context`, and returns none after it.
+    pub fn request(&mut self, request: &'r Request, context: usize) -> Result<Tokenized> {
         if let Some(span) = &request.tokens {
             return self.span(span);
         }
         if request.continuations.is_empty() || request.continuations.iter().any(String::is_empty) {
             refuse!("a request needs at least one continuation, and none may be empty");
+        }
+        if request.continuations.len() > MOST_CONTINUATIONS {
+            refuse!(
+                "it has {} continuations, and the limit is {MOST_CONTINUATIONS}",
+                request.continuations.len()
+            );
         }
         let (mut prefix, mut added_tokens) = (Vec::new(), 0);
         let (mut last_text, mut last_tokens) = ("", Vec::new());
@@ -123,9 +132,15 @@ impl<'r> Tokenizer<'r> {
         let prompt_tokens = prefix.len() + last_tokens.len();
 
         let seam = self.seam(last_text, &last_tokens)?;
-        let joined =
-            request.continuations.iter().map(|continuation| self.join(&seam, continuation));
-        let joined = joined.collect::<Result<Vec<_>>>()?;
+        let mut joined = Vec::new();
+        for continuation in &request.continuations {
+            let (kept, new) = self.join(&seam, continuation)?;
+            let overflows = prefix.len() + kept + new.len() > context;
+            joined.push((kept, new));
+            if overflows {
+                break;
+            }
+        }
         let shared = joined.iter().map(|(kept, _)| *kept).min().unwrap_or(0);
         prefix.extend(&last_tokens[..shared]);
         if prefix.is_empty() {

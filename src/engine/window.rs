@@ -13,7 +13,6 @@ use crate::error::refuse;
 /// Large enough that evaluating a prefix once more in the next window hardly shows.
 const WINDOW_CONTINUATIONS: usize = 16_384;
 const WINDOW_BYTES: usize = 16 << 20;
-pub const MOST_CONTINUATIONS: usize = 4_096;
 
 /// A request's result so far.
 pub struct Tally {
@@ -56,10 +55,15 @@ impl Windows<'_> {
             return Ok(None);
         }
 
-        let (vocabulary, markers) = (self.vocabulary, self.markers);
+        let (vocabulary, markers, context) = (self.vocabulary, self.markers, self.context);
         let tokenized: Vec<_> = self.workers.install(|| {
             let requests = requests.par_iter().with_min_len(32).with_max_len(128);
-            requests.map_init(|| Tokenizer::new(vocabulary, markers), Tokenizer::request).collect()
+            requests
+                .map_init(
+                    || Tokenizer::new(vocabulary, markers),
+                    |tokenizer, request| tokenizer.request(request, context),
+                )
+                .collect()
         });
         let (mut tallies, mut requested_tokens) = (Vec::new(), 0);
         let mut builders: [TrieBuilder; 2] = Default::default();
@@ -86,12 +90,6 @@ impl Windows<'_> {
     }
 
     fn admit(&self, tokenized: Tokenized) -> Result<Tokenized> {
-        if tokenized.tails.len() > MOST_CONTINUATIONS {
-            refuse!(
-                "it has {} continuations, and the limit is {MOST_CONTINUATIONS}",
-                tokenized.tails.len()
-            );
-        }
         if tokenized.longest() > self.context {
             refuse!(
                 "it needs {} tokens, and the context holds {}",

@@ -213,6 +213,7 @@ fn broken_logits_and_oversized_requests_name_the_request() {
         (engine.overflow(&fits).unwrap(), engine.overflow(&too_long).unwrap()),
         (None, Some(65))
     );
+    assert_refused(engine.score_all([Request::new("x", ["y"; 4097])]), "the limit is 4096");
     let error = assert_refused(engine.score_all([fits, too_long]), "needs 65 tokens");
     assert_eq!(error.downcast_ref(), Some(&RequestIndex(1)));
 }
