@@ -7,6 +7,7 @@
 pub mod benchmark;
 pub mod dataset;
 pub mod engine;
+pub mod inspect;
 pub mod marking;
 pub mod prompt;
 pub mod record;

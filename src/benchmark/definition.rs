@@ -13,22 +13,26 @@ use super::{Average, Language, Wording};
 use crate::dataset::{DataFile, Layout, Split};
 use crate::error::{OrRefuse, refuse};
 
-pub const BUILTIN: [(&str, &str); 6] = [
+pub const BUILTIN: [(&str, &str); 8] = [
     ("demo", include_str!("builtin/demo.toml")),
     ("ceval", include_str!("builtin/ceval.toml")),
     ("cmmlu", include_str!("builtin/cmmlu.toml")),
     ("mmlu", include_str!("builtin/mmlu.toml")),
+    ("gaokao", include_str!("builtin/gaokao.toml")),
+    ("agieval", include_str!("builtin/agieval.toml")),
     ("arc-easy", include_str!("builtin/arc-easy.toml")),
     ("arc-challenge", include_str!("builtin/arc-challenge.toml")),
 ];
 
-const DEMO: [(&str, &str); 6] = [
+const DEMO: [(&str, &str); 8] = [
     ("science.csv", include_str!("builtin/demo/science.csv")),
     ("science_dev.csv", include_str!("builtin/demo/science_dev.csv")),
     ("everyday.csv", include_str!("builtin/demo/everyday.csv")),
     ("everyday_dev.csv", include_str!("builtin/demo/everyday_dev.csv")),
     ("chinese.csv", include_str!("builtin/demo/chinese.csv")),
     ("chinese_dev.csv", include_str!("builtin/demo/chinese_dev.csv")),
+    ("select.csv", include_str!("builtin/demo/select.csv")),
+    ("select_dev.csv", include_str!("builtin/demo/select_dev.csv")),
 ];
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -44,6 +48,8 @@ pub struct Definition {
     pub credit: Option<String>,
     #[serde(alias = "license")]
     pub licence: Option<String>,
+    /// How the protocol departs from the publisher's, where that cannot be followed.
+    pub adapted: Option<String>,
     pub data: Option<PathBuf>,
     pub dev: Option<PathBuf>,
     pub split: Option<Split>,
@@ -55,6 +61,8 @@ pub struct Definition {
     pub published: Option<Published>,
     pub read: Layout,
     pub prompt: Wording,
+    /// Applies on top of `prompt` where the options' texts are scored.
+    pub cloze: Wording,
     /// Departures from the above, which is the `official` protocol.
     pub protocols: BTreeMap<String, Protocol>,
     /// Each subject's title.
@@ -65,7 +73,7 @@ pub struct Definition {
     pub embedded: Vec<DataFile>,
 }
 
-/// A dataset on the Hugging Face Hub. It has just the listed subjects, and is read byte for byte.
+/// A dataset on the Hugging Face Hub or on GitHub. It has just the listed subjects.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Published {
@@ -81,6 +89,12 @@ pub struct Published {
     /// The repository's word for a split, where it is not ours.
     #[serde(default)]
     pub split_names: BTreeMap<Split, String>,
+    /// Each subject's file's SHA-256. With these, `repo` is on GitHub.
+    #[serde(default)]
+    pub github_sha256: BTreeMap<String, String>,
+    /// Whether it is read like a user's file, and not byte for byte.
+    #[serde(default)]
+    pub tidy: bool,
 }
 
 impl Published {
@@ -148,6 +162,11 @@ impl Definition {
     }
 
     pub fn protocol_names(&self) -> Vec<String> {
-        ["official".to_owned()].into_iter().chain(self.protocols.keys().cloned()).collect()
+        [self.own_protocol().to_owned()].into_iter().chain(self.protocols.keys().cloned()).collect()
+    }
+
+    /// The name of the default protocol. `official` always selects it.
+    pub fn own_protocol(&self) -> &'static str {
+        if self.adapted.is_some() { "adapted" } else { "official" }
     }
 }

@@ -8,20 +8,32 @@ use anyhow::Result;
 use super::definition::{Definition, Protocol, SubjectGroups};
 use super::shots::Pools;
 use super::sources::{self, Sources};
-use super::{Benchmark, BySubject, Language, Loaded, Selection, Subject, Template, faults};
+use super::{Benchmark, BySubject, Language, Loaded, Selection, Subject, Template, ids};
 use super::{Style, Subset, dev};
-use crate::dataset::{self, Groups, Item, Layout, Split, first_few};
+use crate::dataset::{self, Fault, Groups, Item, Layout, Split, first_few, wholes};
 use crate::error::{OrRefuse, refuse};
 use crate::hub::Event;
 
 pub fn load(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Result<Loaded> {
+    load_with_examples(spec, selection, on_event, &mut |_| {})
+}
+
+/// Also shows `examples` all that shots may come from, before the unfit are left out.
+pub fn load_with_examples(
+    spec: &str,
+    selection: &Selection,
+    on_event: &dyn Fn(Event),
+    examples: &mut dyn FnMut(&[Item]),
+) -> Result<Loaded> {
     let definition = Definition::find(spec)?;
-    let protocol_name = selection.protocol.as_deref().unwrap_or("official");
+    let own_protocol = definition.own_protocol();
+    let protocol_name = selection.protocol.as_deref().filter(|name| *name != "official");
+    let protocol_name = protocol_name.unwrap_or(own_protocol);
     let official = Protocol::default();
     let protocol = definition
         .protocols
         .get(protocol_name)
-        .or((protocol_name == "official").then_some(&official));
+        .or((protocol_name == own_protocol).then_some(&official));
     let protocol = protocol.or_refuse(|| {
         let names = definition.protocol_names().join(", ");
         format!("{} has no protocol named {protocol_name}; it has {names}", definition.name)
@@ -29,8 +41,13 @@ pub fn load(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Resu
 
     let Sources { files, scored, pool, unused } = sources::find(&definition, selection, on_event)?;
     let is_published = definition.published.is_some();
+    let publishers = definition.published.as_ref().map(|published| Layout {
+        exact: !published.tidy,
+        encoding: Some("utf-8".into()),
+        ..Layout::default()
+    });
     let layout =
-        Layout { exact: is_published, ..selection.layout.clone().or(definition.read.clone()) };
+        selection.layout.clone().or(definition.read.clone()).or(publishers.unwrap_or_default());
     let mut contents = dataset::read(&files, &layout)?;
     let mut notes = Vec::new();
     if let Some(licence) = &definition.licence {
@@ -39,10 +56,12 @@ pub fn load(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Resu
             definition.credit.as_ref().unwrap_or(&definition.name)
         ));
     }
+    notes.extend(definition.adapted.clone());
     if !is_published && definition.embedded.is_empty() {
         notes.append(&mut contents.notes);
     }
     let pool = pool.and_then(|split| contents.splits.remove(&split)).unwrap_or_default();
+    examples(&pool);
     let mut items = take_scored(&definition, selection, &scored, &mut contents.splits, &mut notes)?;
     let other_splits = contents.splits.keys().map(|split| format!("the {} split", split.name()));
     let unused: Vec<_> = unused.into_iter().chain(other_splits).collect();
@@ -54,7 +73,7 @@ pub fn load(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Resu
     // All that depends on the whole set is settled before the selection narrows it, so that an
     // item has the same prompt in every selection.
     let count = selection.shots.or(definition.shots);
-    let pools = Pools::new(pool, &items, is_published, &mut notes);
+    let pools = Pools::new(pool, &mut items, is_published, &mut notes);
     sources::check_subjects(
         &definition.name,
         &selection.subjects,
@@ -73,13 +92,17 @@ pub fn load(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Resu
         let language =
             selection.language.or(definition.language).unwrap_or_else(|| Language::of(items));
         subjects.insert(name.clone(), Subject { title, language });
-        items.truncate(selection.limit.unwrap_or(usize::MAX));
+        let kept = wholes(items).take(selection.limit.unwrap_or(usize::MAX)).map(<[_]>::len).sum();
+        items.truncate(kept);
     }
     let shots = pools.shots(items.keys(), count, &mut notes)?;
     let dev = dev::spare(&pools, items.keys(), &shots);
     let template = |language| {
         let own = [&definition.prompt, &protocol.prompt];
-        let template = Template::standard(style, language).with_own(own, style == own_style);
+        let mut template = Template::standard(style, language).with_own(own, style == own_style);
+        if style == Style::Cloze {
+            template = template.with(&definition.cloze);
+        }
         (language, template.with(&selection.wording))
     };
     let languages: HashSet<_> = subjects.values().map(|subject| subject.language).collect();
@@ -94,8 +117,12 @@ pub fn load(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Resu
         subjects,
         name: definition.name,
     };
-    let items: Vec<_> = items.into_values().flatten().collect();
-    notes.extend(faults::find(&items));
+    let items = items.into_values().reduce(|mut all, more| {
+        all.extend(more);
+        all
+    });
+    let items = items.unwrap_or_default();
+    notes.extend(dataset::faults(&items).iter().map(Fault::to_string));
     Ok(Loaded { benchmark, items, shots, dev, text: None, notes })
 }
 
@@ -123,51 +150,33 @@ fn take_scored(
                 );
             }
             let expected = published.items.get(split).filter(|_| selection.subjects.is_empty());
-            if let Some(expected) = expected.filter(|expected| **expected != items.len()) {
+            let count = wholes(&items).count();
+            if let Some(expected) = expected.filter(|expected| **expected != count) {
                 notes.push(format!(
-                    "This copy has {} {} items and the publisher's has {expected}, so scores will not compare.",
-                    items.len(),
+                    "This copy has {count} {} items and the publisher's has {expected}, so scores will not compare.",
                     split.name()
                 ));
             }
             items.iter_mut().for_each(|item| item.id.clear());
         }
-        notes.extend(set_ids(&mut items, (scored.len() > 1).then_some(*split)));
-        for item in items {
-            match by_subject.get_mut(&item.subject) {
-                Some(items) => items.push(item),
-                None => drop(by_subject.insert(item.subject.clone(), vec![item])),
-            }
-        }
+        notes.extend(ids::set(&mut items, (scored.len() > 1).then_some(*split)));
+        add_by_subject(items, &mut by_subject);
     }
     Ok(by_subject)
 }
 
-/// Keeps the data's ids if they are distinct, or are within each subject. Otherwise, and where an
-/// item has none, the row counts. `split` tells the items of several splits apart.
-fn set_ids(items: &mut [Item], split: Option<Split>) -> Option<String> {
-    let split = split.map_or(String::new(), |split| format!("{}/", split.name()));
-    let has_ids = items.iter().any(|item| !item.id.is_empty());
-    let ids = |form: &dyn Fn(&Item) -> Option<String>| -> Vec<String> {
-        let mut rows = HashMap::<&str, usize>::new();
-        let ids = items.iter().map(|item| {
-            let row = *rows.entry(&item.subject).and_modify(|row| *row += 1).or_default();
-            let own = if item.id.is_empty() { None } else { form(item) };
-            own.unwrap_or_else(|| format!("{}/{split}{row}", item.subject))
-        });
-        ids.collect()
-    };
-    let distinct =
-        |ids: Vec<String>| (ids.iter().collect::<HashSet<_>>().len() == ids.len()).then_some(ids);
-    let own = has_ids.then(|| {
-        distinct(ids(&|item| Some(format!("{split}{}", item.id))))
-            .or_else(|| distinct(ids(&|item| Some(format!("{}/{split}{}", item.subject, item.id)))))
-    });
-    let note =
-        matches!(own, Some(None)).then(|| "Ids repeat, so items are named subject/row.".into());
-    let ids = own.flatten().unwrap_or_else(|| ids(&|_| None));
-    items.iter_mut().zip(ids).for_each(|(item, id)| item.id = id);
-    note
+/// Moves the items a few at a time, so that a large set is never held twice.
+fn add_by_subject(mut items: Vec<Item>, by_subject: &mut BySubject) {
+    items.reverse();
+    while let Some(item) = items.pop() {
+        match by_subject.get_mut(&item.subject) {
+            Some(items) => items.push(item),
+            None => drop(by_subject.insert(item.subject.clone(), vec![item])),
+        }
+        if items.len().is_multiple_of(1 << 16) {
+            items.shrink_to_fit();
+        }
+    }
 }
 
 /// Adds the groups that the definition gives whole subjects.

@@ -3,7 +3,7 @@
 mod corpus;
 mod definition;
 mod dev;
-mod faults;
+mod ids;
 mod loading;
 mod scoring;
 mod shots;
@@ -18,10 +18,11 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{Item, Layout};
+use crate::dataset::{Item, Layout, wholes};
 use crate::error::is_bad_input;
 use crate::hub::Event;
 pub use corpus::LLAMA_PROTOCOL;
+pub(crate) use loading::load_with_examples;
 pub use scoring::{MultiMethod, Normalization, Scoring, Style};
 pub use summary::{Summary, builtins};
 pub use template::{DropShots, Language, Template, Wording};
@@ -55,7 +56,8 @@ pub struct Subset {
 impl Subset {
     /// `items` are those of the selected subjects, before the limit.
     fn of(selection: &Selection, items: &BySubject) -> Self {
-        let limit = selection.limit.filter(|limit| items.values().any(|all| all.len() > *limit));
+        let limit =
+            selection.limit.filter(|limit| items.values().any(|all| wholes(all).count() > *limit));
         Self { limit, subjects: selection.subjects.clone() }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::{BySubject, Shots};
-use crate::dataset::{Item, first_few};
+use crate::dataset::{Item, fingerprint, first_few};
 use crate::error::refuse;
 
 /// How many shots a user's set gets, where it has that many.
@@ -23,7 +23,7 @@ impl Pools {
     /// key are left out.
     pub fn new(
         mut pool: Vec<Item>,
-        items: &BySubject,
+        items: &mut BySubject,
         is_published: bool,
         notes: &mut Vec<String>,
     ) -> Self {
@@ -34,15 +34,22 @@ impl Pools {
             }
         };
         leave_out(&mut pool, "have no key", &|shot| shot.answer.is_none());
+        leave_out(&mut pool, "are sub-questions", &|shot| shot.part.is_some());
         if !is_published && !pool.is_empty() {
-            let scored: HashSet<_> = items.values().flatten().map(content).collect();
-            leave_out(&mut pool, "are among the items", &|shot| scored.contains(&content(shot)));
+            let scored: HashSet<_> = items.values().flatten().map(fingerprint).collect();
+            leave_out(&mut pool, "are among the items", &|shot| {
+                scored.contains(&fingerprint(shot))
+            });
         }
         if !is_published && !pool.iter().any(|shot| items.contains_key(&shot.subject)) {
+            match_kinds(&mut pool, items.values_mut().map(Vec::as_mut_slice).collect());
             return Self::Shared(pool);
         }
         let mut pools = HashMap::<_, Vec<_>>::new();
         pool.into_iter().for_each(|shot| pools.entry(shot.subject.clone()).or_default().push(shot));
+        for (subject, items) in items {
+            pools.get_mut(subject).into_iter().for_each(|pool| match_kinds(pool, vec![items]));
+        }
         Self::PerSubject(pools)
     }
 
@@ -93,9 +100,16 @@ impl Pools {
     }
 }
 
-/// The same for an item whose options are in another order.
-fn content(item: &Item) -> (&str, Vec<&String>) {
-    let mut options: Vec<_> = item.options.iter().collect();
-    options.sort_unstable();
-    (&item.question, options)
+/// One file's keys can show that a set is multi-select where another's do not: a few examples may
+/// each have one right option, and items may have no keys.
+fn match_kinds(pool: &mut [Item], items: Vec<&mut [Item]>) {
+    let all = || items.iter().flat_map(|items| items.iter());
+    if all().all(|item| item.multi) {
+        pool.iter_mut().for_each(|shot| shot.multi = true);
+    } else if !pool.is_empty()
+        && pool.iter().all(|shot| shot.multi)
+        && all().all(|item| item.answer.is_none() && !item.multi && item.part.is_none())
+    {
+        items.into_iter().flatten().for_each(|item| item.multi = true);
+    }
 }

@@ -9,7 +9,8 @@ use super::Selection;
 use super::definition::{Definition, Published};
 use crate::dataset::{DataFile, Split, first_few};
 use crate::error::{OrRefuse, refuse};
-use crate::hub::{Event, Kind, Repo};
+use crate::hub::{Event, Kind, Repo, github};
+use crate::model::cache::Cache;
 
 pub struct Sources {
     pub files: Vec<DataFile>,
@@ -62,6 +63,16 @@ pub fn find(
         pool = None;
     }
 
+    if definition.published.is_some()
+        && dev.is_none()
+        && pool.is_some_and(|pool| !present.contains(&pool))
+    {
+        if shots.is_some() {
+            refuse!("{} comes with no solved examples; --dev takes your own", definition.name);
+        }
+        pool = None;
+    }
+
     let wanted: Vec<_> = scored.iter().copied().chain(pool.filter(|_| dev.is_none())).collect();
     let mut unused = Vec::new();
     if let Some(published) = &definition.published {
@@ -70,6 +81,9 @@ pub fn find(
             files = download(published, &subjects, &wanted, on_event)?;
         }
         let place = local.map_or(published.repo.clone(), |path| path.display().to_string());
+        if !published.files.contains("{split}") && published.files.contains("{subject}") {
+            files = named_as_published(files, published, &subjects);
+        }
         files = publishers_files(&files, &subjects, &wanted, pool).or_refuse(|| place)?;
     } else {
         // A file that names no split may have sheets or lists that do.
@@ -152,20 +166,49 @@ fn download(
         id: published.repo.clone(),
         revision: published.revision.clone(),
     };
-    let mut paths = BTreeSet::new();
+    let mut paths = BTreeMap::new();
     for split in splits {
         let word = published.split_names.get(split).map_or(split.name(), String::as_str);
         let path = published.files.replace("{split}", word);
-        paths.extend(subjects.iter().map(|subject| path.replace("{subject}", subject)));
+        paths.extend(subjects.iter().map(|subject| (path.replace("{subject}", subject), *subject)));
     }
     let mut files = Vec::new();
-    for path in paths {
-        let fetched = repo
-            .fetch(&path, on_event)
+    for (path, subject) in &paths {
+        let fetched = if published.github_sha256.is_empty() {
+            repo.fetch(path, on_event)
+        } else {
+            let sha256 = published.github_sha256.get(*subject);
+            let sha256 = sha256.or_refuse(|| format!("github-sha256 lacks {subject}"))?;
+            let file = github::File { repo: &repo.id, commit: &repo.revision, path, sha256 };
+            file.fetch(&Cache::from_env()?.root, on_event)
+        };
+        let fetched = fetched
             .map_err(|error| error.context("cannot get the data (--data takes a local copy)"))?;
         files.extend(DataFile::list(&fetched)?);
     }
     Ok(files)
+}
+
+/// Where each subject is one file, its whole name is the subject, even if it ends in `_Test`. Of
+/// several with that name, as in `v1/` and `v1_1/`, the one whose path is most like the published wins.
+fn named_as_published(
+    files: Vec<DataFile>,
+    published: &Published,
+    subjects: &[&str],
+) -> Vec<DataFile> {
+    let split = published.splits().next().unwrap_or(Split::Test);
+    let best = |subject: &&str| {
+        let path = published.files.replace("{subject}", subject);
+        let likeness = |file: &&DataFile| {
+            let parts = Path::new(&file.name).iter().rev().zip(Path::new(&path).iter().rev());
+            parts.take_while(|(a, b)| a == b).count()
+        };
+        let is_named =
+            |file: &&DataFile| Path::new(&file.name).file_stem() == Some(subject.as_ref());
+        let file = files.iter().filter(is_named).max_by_key(likeness)?;
+        Some(file.clone().with_subject(subject).with_split(split))
+    };
+    subjects.iter().filter_map(best).collect()
 }
 
 /// For each subject and split, the files of one format: a publisher may ship several.

@@ -3,6 +3,7 @@
 mod cache;
 mod convert;
 mod engine;
+mod inspect;
 mod list;
 pub mod process;
 mod progress;
@@ -35,6 +36,7 @@ enum Command {
     Run(run::Args),
     Report(report::Args),
     Prompts(prompts::Args),
+    Inspect(inspect::Args),
     Score(score::Args),
     Convert(convert::Args),
     Cache(cache::Args),
@@ -48,6 +50,7 @@ impl Cli {
             Command::Run(args) => args.execute(),
             Command::Report(args) => args.execute(),
             Command::Prompts(args) => args.execute(),
+            Command::Inspect(args) => args.execute(),
             Command::Score(args) => args.execute(),
             Command::List(args) => args.execute(),
             Command::Convert(args) => args.execute(),

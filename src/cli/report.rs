@@ -48,7 +48,7 @@ pub struct OutputArgs {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+pub enum Format {
     Table,
     Json,
     Markdown,

@@ -10,7 +10,18 @@ use crate::error::refuse;
 
 // Names in the form that `plain` gives, the likeliest first.
 const QUESTION: &str = "question questiontext questionstem stem 题干 题目 问题 试题 题目内容 試題 題目 題幹 問題 \
-                        questions prompt problem query q input text";
+                        questions prompt problem query q";
+/// What stands for the question where there is none, as in a classification set.
+const TEXT: &str = "input text sentence review tweet utterance message document content comment \
+                    文本 句子 评论 正文 内容";
+/// Stands beside a column that has the labels' numbers.
+const CLASS_NAME: &str = "labeltext labelname classname";
+const CLASS: &str =
+    "label class target sentiment intent emotion topic category 标签 情感 意图 类别 分类";
+const KIND: &str = "questiontype type qtype itemtype answertype kind 题型 题目类型 试题类型 类型 題型 \
+                    multi ismulti multiselect ismultiselect multiple ismultiple 多选 是否多选";
+/// The columns by which GAOKAO-Bench's files are known.
+const GAOKAO: &str = "year category question answer analysis index score";
 const PASSAGE: &str = "passage context article paragraph 材料 文章 阅读材料";
 const OPTIONS: &str = "options choices answerchoices answeroptions candidates endings choice option \
                        选项 备选项 选择项 選項";
@@ -39,16 +50,24 @@ pub struct Columns {
     pub keys: Vec<(usize, usize)>,
     pub id: Option<usize>,
     pub subject: Option<usize>,
+    /// Says whether an item is multi-select. It may be a report group too.
+    pub kind: Option<usize>,
+    /// Only in GAOKAO-Bench's files.
+    pub points: Option<usize>,
+    /// Whether the rows are texts with labels.
+    pub classify: bool,
     /// With the report dimension that each fills.
     pub groups: Vec<(usize, String)>,
 }
 
 impl Columns {
-    pub fn find(names: &[String], layout: &Layout) -> Result<Self> {
+    pub fn find(names: &[String], layout: &Layout, classify: bool) -> Result<Self> {
         if names.len() > MAX_COLUMNS {
             refuse!("it has more than the limit of {MAX_COLUMNS} columns");
         }
         let mut free = Free::new(names);
+        let is_gaokao = GAOKAO.split(' ').all(|name| free.place(name).is_some());
+        let kind = free.place(&layout.type_column.as_deref().map_or(KIND.into(), plain));
         // What the user named is set aside first, so that no guess takes it.
         let mut one =
             |name: &Option<String>| name.as_ref().map(|name| free.take_named(name)).transpose();
@@ -66,7 +85,11 @@ impl Columns {
         if options.is_empty() {
             options.extend(free.take_first(OPTIONS)?);
         }
-        let Some(question) = question.map_or_else(|| free.take_first(QUESTION), Ok)? else {
+        let question = match question.map_or_else(|| free.take_first(QUESTION), Ok)? {
+            None if layout.question_column.is_none() => free.take_first(TEXT)?,
+            found => found,
+        };
+        let Some(question) = question else {
             refuse!(
                 "no column holds the question (there are: {}); pass --question-column",
                 first_few(names)
@@ -74,8 +97,10 @@ impl Columns {
         };
         let keys = match key {
             Some(place) => place.map(|place| (0, place)).into_iter().collect(),
+            None if classify => free.take_labels()?,
             None => free.take_keys()?,
         };
+        let points = if is_gaokao && options.is_empty() { free.take("score")? } else { None };
         let id = id.map_or_else(|| free.take_first(ID), Ok)?;
         let subject = subject.map_or_else(|| free.take_first(SUBJECT), Ok)?;
         let passage = free.take_first(PASSAGE)?;
@@ -84,7 +109,7 @@ impl Columns {
             (0..names.len()).filter(|place| is_group(&free.0[*place])).collect()
         });
         let groups = groups.into_iter().map(|place| (place, dimension(&names[place]))).collect();
-        Ok(Self { question, passage, options, keys, id, subject, groups })
+        Ok(Self { question, passage, options, keys, id, subject, kind, points, classify, groups })
     }
 
     /// How many cells reach to the last column that scoring needs.
@@ -101,16 +126,25 @@ pub fn is_header(cells: &[String], layout: &Layout) -> bool {
     }
     let mut free = Free::new(cells);
     let has_run = free.take_option_run().map_or(true, |run| !run.is_empty());
-    let has = |list: &str| free.0.iter().any(|name| lists(list, name));
-    let found = [has(QUESTION), has_run || has(OPTIONS), has(KEY)];
+    let has = |list: &str| free.place(list).is_some();
+    let has_key = has(KEY) || has(TEXT) && has(CLASS);
+    let found = [has(QUESTION) || has(TEXT), has_run || has(OPTIONS), has_key];
     found.into_iter().filter(|found| *found).count() >= 2
 }
 
 pub fn names_question(names: &[String], layout: &Layout) -> bool {
     match &layout.question_column {
         Some(wanted) => names.iter().any(|name| plain(name) == plain(wanted)),
-        None => names.iter().any(|name| lists(QUESTION, &plain(name))),
+        None => names.iter().any(|name| lists(QUESTION, &plain(name)) || names_text(name)),
     }
+}
+
+pub fn names_text(name: &str) -> bool {
+    lists(TEXT, &plain(name))
+}
+
+pub fn names_class(name: &str) -> bool {
+    [CLASS, CLASS_NAME].iter().any(|list| lists(list, &plain(name)))
 }
 
 pub fn names_options(name: &str) -> bool {
@@ -127,7 +161,7 @@ pub fn plain(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).collect()
 }
 
-fn lists(list: &str, name: &str) -> bool {
+pub fn lists(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|listed| listed == name)
 }
 
@@ -142,6 +176,11 @@ struct Free(Vec<String>);
 impl Free {
     fn new(names: &[String]) -> Self {
         Self(names.iter().map(|name| plain(name)).collect())
+    }
+
+    /// The column with the first name of the list that any has.
+    fn place(&self, list: &str) -> Option<usize> {
+        list.split_whitespace().find_map(|name| self.0.iter().position(|free| free == name))
     }
 
     fn take(&mut self, name: &str) -> Result<Option<usize>> {
@@ -172,6 +211,16 @@ impl Free {
             }
         }
         Ok(keys)
+    }
+
+    fn take_labels(&mut self) -> Result<Vec<(usize, usize)>> {
+        let named = self.take_first(CLASS_NAME)?;
+        let keys = self.take_keys()?;
+        match named {
+            None if !keys.is_empty() => Ok(keys),
+            None => Ok(self.take_first(CLASS)?.map(|place| (0, place)).into_iter().collect()),
+            Some(place) => Ok(vec![(0, place)]),
+        }
     }
 
     /// Columns such as `A`, `B`, `C` or `option_1`, `option_2`, in that order wherever they stand.

@@ -69,6 +69,18 @@ pub fn strip_marker(text: &str) -> Option<(usize, &str)> {
     Some((marker.index, text[marker.span.end..].trim()))
 }
 
+/// Whether the text shows lettered options, even if they cannot be told apart.
+pub fn has_options(text: &str) -> bool {
+    let mut wanted = 0;
+    markers(text).for_each(|marker| wanted += usize::from(marker.index == wanted));
+    wanted > 2 || !matches!(split(text), Ok(None))
+}
+
+/// Whether the letter at `index` marks an option that is set well apart, as on a line of its own.
+pub fn opens_line(text: &str, index: usize) -> bool {
+    markers(text).any(|marker| marker.index == index && marker.gap == Gap::Wide)
+}
+
 /// The text before the options, and the options. `None` where no lettered run is found.
 pub fn split(text: &str) -> Result<Option<(&str, Vec<String>)>> {
     let markers: Vec<_> = markers(text).collect();

@@ -37,6 +37,31 @@ pub struct Item {
     pub groups: Arc<Groups>,
 }
 
+impl Item {
+    /// Its own id, or that of the item that it is a part of.
+    pub fn whole_id(&self) -> &str {
+        self.part.as_ref().map_or(&self.id, |part| &part.of)
+    }
+
+    /// The places of the right options.
+    pub fn key_places(&self) -> impl Iterator<Item = usize> {
+        self.answer.iter().flat_map(|key| key.bytes()).map(|letter| usize::from(letter - b'A'))
+    }
+
+    fn shares_whole(&self, other: &Self) -> bool {
+        matches!((&self.part, &other.part), (Some(a), Some(b)) if a.of == b.of)
+    }
+}
+
+/// Each whole item: one that stands alone, or all the parts of one.
+pub fn wholes(items: &[Item]) -> impl Iterator<Item = &[Item]> {
+    items.chunk_by(Item::shares_whole)
+}
+
+pub fn wholes_mut(items: &mut [Item]) -> impl Iterator<Item = &mut [Item]> {
+    items.chunk_by_mut(Item::shares_whole)
+}
+
 /// What an item's `options` are.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -6,13 +6,16 @@ use std::borrow::Cow;
 use unicode_normalization::UnicodeNormalization;
 
 use super::inline::{letter_index, strip_marker};
-use super::{KeyForm, letter, shorten};
+use super::{KeyForm, MAX_OPTIONS, letter, shorten};
 
 /// A key as written, and its item's options.
 pub type Keyed<'a> = (&'a str, &'a [String]);
 
 /// A bit for each option that a key names.
-type Picks = u32;
+pub type Picks = u32;
+
+/// Joins the entries of a key that is a list. No option's text has it.
+pub const BETWEEN_ENTRIES: &str = "\u{1F}";
 
 pub struct Fault {
     /// The place among the keys of the first one that shows it.
@@ -23,8 +26,8 @@ pub struct Fault {
 /// `None` stands for letters and texts mixed.
 type Form = Option<KeyForm>;
 
-/// How the keys are written, in words, and each one's letter.
-pub fn read(keys: &[Keyed], given: Form, exact: bool) -> Result<(&'static str, Vec<char>), Fault> {
+/// How the keys are written, in words, and the options that each names.
+pub fn read(keys: &[Keyed], given: Form, exact: bool) -> Result<(&'static str, Vec<Picks>), Fault> {
     use KeyForm::*;
     let read_all = |form: Form| {
         let picks = keys.iter().map(|key| read_key(form, *key));
@@ -34,7 +37,7 @@ pub fn read(keys: &[Keyed], given: Form, exact: bool) -> Result<(&'static str, V
         // Publishers' CSV files have letters where their Parquet files have numbers.
         Some(_) if exact => &[&[Some(Letter)], &[given]],
         Some(_) => &[&[given]],
-        None => &[&[Some(Letter)], &[Some(Index0), Some(Index1), Some(Text)], &[None]],
+        None => &[&[Some(Letter)], &[Some(Index0), Some(Index1), Some(Text), Some(Flags)], &[None]],
     };
     for tier in tiers {
         let fits: Vec<_> = tier.iter().copied().filter_map(read_all).collect();
@@ -47,23 +50,13 @@ pub fn read(keys: &[Keyed], given: Form, exact: bool) -> Result<(&'static str, V
                     .collect();
                 let cause = format!(
                     "the key {:?} can be read in more than one way; pass {}",
-                    keys[at].0,
+                    shown(keys[at].0),
                     flags.join(" or ")
                 );
                 return Err(Fault { at, cause });
             }
         }
-        if let Some(at) = picks.iter().position(|picks| picks.count_ones() > 1) {
-            let cause = format!(
-                "the key {:?} names several options; only single-answer items can be scored",
-                keys[at].0
-            );
-            return Err(Fault { at, cause });
-        }
-        return Ok((
-            words(*form),
-            picks.iter().map(|picks| letter(picks.trailing_zeros() as usize)).collect(),
-        ));
+        return Ok((words(*form), picks.clone()));
     }
     // The form that fits most keys points at the odd one.
     let misfits =
@@ -77,12 +70,20 @@ pub fn read(keys: &[Keyed], given: Form, exact: bool) -> Result<(&'static str, V
     let (key, options) = keys[at];
     let cause = format!(
         "the key {:?} is not one of the {} options, A to {} (keys read as {})",
-        shorten(key),
+        shown(key),
         options.len(),
         letter(options.len() - 1),
         words(form)
     );
     Err(Fault { at, cause })
+}
+
+pub fn letters(picks: Picks) -> String {
+    (0..MAX_OPTIONS).filter(|place| picks >> place & 1 == 1).map(letter).collect()
+}
+
+fn shown(key: &str) -> String {
+    shorten(&key.replace(BETWEEN_ENTRIES, ", "))
 }
 
 fn flag(form: Form) -> String {
@@ -95,6 +96,7 @@ fn words(form: Form) -> &'static str {
         Some(KeyForm::Text) => "option texts",
         Some(KeyForm::Index0) => "numbers from 0",
         Some(KeyForm::Index1) => "numbers from 1",
+        Some(KeyForm::Flags) => "a 1 or 0 for each option",
         None => "letters or option texts",
     }
 }
@@ -102,9 +104,10 @@ fn words(form: Form) -> &'static str {
 fn read_key(form: Form, (key, options): Keyed) -> Option<Picks> {
     let picks = match form {
         Some(KeyForm::Letter) => as_letters(key, options),
-        Some(KeyForm::Text) => as_text(key, options),
+        Some(KeyForm::Text) => as_texts(key, options),
         Some(KeyForm::Index0) => as_numbers(key, 0),
         Some(KeyForm::Index1) => as_numbers(key, 1),
+        Some(KeyForm::Flags) => as_flags(key, options.len()),
         None => {
             let [letters, text] =
                 [KeyForm::Letter, KeyForm::Text].map(|form| read_key(Some(form), (key, options)));
@@ -120,8 +123,9 @@ fn narrow(text: &str) -> Cow<'_, str> {
 
 /// The words of a key such as `(A)`, `A、C` or `['A', 'C']`.
 fn parts(key: &str) -> impl Iterator<Item = &str> {
-    let parts = key.split(|c: char| c.is_whitespace() || ",;、/|()[]【】'\":。和".contains(c));
-    parts.map(|part| part.trim_end_matches('.')).filter(|part| !part.is_empty())
+    let parts = key
+        .split(|c: char| c.is_whitespace() || ",;、/|&+(){}[]【】'\":。和与及\u{1F}".contains(c));
+    parts.map(|part| part.trim_end_matches('.')).filter(|part| !["", "and"].contains(part))
 }
 
 fn as_letters(key: &str, options: &[String]) -> Option<Picks> {
@@ -150,8 +154,29 @@ fn as_numbers(key: &str, first: u32) -> Option<Picks> {
         let (whole, fraction) = part.split_once('.').unwrap_or((part, ""));
         let number: u32 =
             whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))?;
-        Some(picks | 1_u32.checked_shl(number.checked_sub(first)?)?)
+        let bit = 1_u32.checked_shl(number.checked_sub(first)?)?;
+        (picks & bit == 0).then_some(picks | bit)
     })
+}
+
+fn as_flags(key: &str, count: usize) -> Option<Picks> {
+    let flags = parts(key).map(|part| match part {
+        "1" | "true" | "True" => Some(1),
+        "0" | "false" | "False" => Some(0),
+        _ => None,
+    });
+    let flags = flags.collect::<Option<Vec<Picks>>>().filter(|flags| flags.len() == count)?;
+    Some(flags.iter().enumerate().map(|(place, flag)| flag << place).sum())
+}
+
+/// One option's text, or several with the same mark between them.
+fn as_texts(key: &str, options: &[String]) -> Option<Picks> {
+    let split_at = |mark: &str| {
+        key.split(mark).try_fold(0, |picks, text| Some(picks | as_text(text.trim(), options)?))
+    };
+    let marks = [BETWEEN_ENTRIES, "\n", "|", ";", "；", "、", ",", "，"];
+    as_text(key, options)
+        .or_else(|| marks.into_iter().filter(|mark| key.contains(mark)).find_map(split_at))
 }
 
 /// The one option with this text, or failing that with this text in another case or width.

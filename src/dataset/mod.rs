@@ -1,23 +1,34 @@
 //! Files in, items out.
 //!
 //! `formats` turns a file into rows of named cells. `columns` finds what each column is for,
-//! `options` and `keys` read the many ways of writing those, and `reader` puts items together.
+//! `options` and `keys` read the many ways of writing those, and `row`, `table` and `reader` put
+//! items together.
 
+mod classes;
 mod columns;
+mod faults;
 mod files;
 mod formats;
+mod gaokao;
 mod groups;
 mod inline;
 mod item;
 mod keys;
 mod layout;
+mod lettering;
 mod options;
+mod order;
 mod reader;
+mod row;
+mod selecting;
+mod table;
 
+pub use faults::{Fault, faults, fingerprint};
 pub use files::{DataFile, Split};
 pub(crate) use formats::text::decode;
-pub use item::{Groups, Item, MAX_OPTIONS, OptionKind, Part, letter};
-pub use layout::{KeyForm, Layout};
+pub use item::{Groups, Item, MAX_OPTIONS, OptionKind, Part, letter, wholes, wholes_mut};
+pub use layout::{KeyForm, Layout, Task};
+pub use order::order_dependent;
 pub use reader::{Contents, read};
 
 /// The most that one file may hold, after unpacking.

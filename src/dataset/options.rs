@@ -7,14 +7,19 @@ use regex::Regex;
 
 use super::columns::plain;
 use super::formats::{Cell, is_blank, parse_json};
-use super::{MAX_OPTIONS, inline, letter, shorten};
+use super::{MAX_OPTIONS, inline, letter, lettering, shorten};
 use crate::error::refuse;
+
+pub const NO_OPTIONS: &str = "found no options, in columns or as A. B. C. inside the question; \
+                              pass --option-columns if they have a column";
 
 #[derive(Default)]
 pub struct Options {
     pub texts: Vec<String>,
     /// The data's own name for each option, such as `1` or `b`, where it has them.
     pub labels: Vec<String>,
+    /// Whether each began with its letter, which is now removed.
+    pub is_lettered: bool,
 }
 
 impl Options {
@@ -23,10 +28,7 @@ impl Options {
     pub fn read(mut cells: Vec<Cell>, question: &mut String, exact: bool) -> Result<Self> {
         let mut options = if cells.iter().all(Cell::is_blank) {
             let Some((stem, texts)) = inline::split(question)? else {
-                refuse!(
-                    "found no options, in columns or as A. B. C. inside the question; \
-                     pass --option-columns if they have a column"
-                );
+                refuse!("{NO_OPTIONS}");
             };
             *question = stem.into();
             Self::unlabelled(texts)
@@ -46,7 +48,7 @@ impl Options {
     }
 
     fn unlabelled(texts: Vec<String>) -> Self {
-        Self { texts, labels: Vec::new() }
+        Self { texts, ..Self::default() }
     }
 
     fn from_cell(cell: Cell) -> Result<Self> {
@@ -79,11 +81,11 @@ impl Options {
         };
         if let Some(texts) = take(&["text", "content", "value", "内容"]) {
             let labels = take(&["label", "key", "letter", "id"]).transpose()?.unwrap_or_default();
-            return Ok(Self { texts: texts?, labels });
+            return Ok(Self { texts: texts?, labels, ..Self::default() });
         }
         let pairs = fields.into_iter().map(|(label, cell)| Ok((label, cell.into_text()?)));
         let (labels, texts) = pairs.collect::<Result<_>>()?;
-        Ok(Self { texts, labels })
+        Ok(Self { texts, labels, ..Self::default() })
     }
 
     /// Maps are often saved in no particular order, but option B stays the second.
@@ -102,13 +104,11 @@ impl Options {
             refuse!("two options have the label {:?}", shorten(&pair[0].0));
         }
         let (labels, texts) = pairs.into_iter().unzip();
-        Ok(Self { texts, labels })
+        Ok(Self { texts, labels, ..Self::default() })
     }
 
     fn from_text(text: &str) -> Result<Self> {
-        if let Some(cell @ (Cell::List(_) | Cell::Map(_))) =
-            parse_json(text).or_else(|| python_literal(text))
-        {
+        if let Some(cell) = parse_literal(text) {
             return Self::from_cell(cell);
         }
         if let Some(("", texts)) = inline::split(text)? {
@@ -129,18 +129,11 @@ impl Options {
             self.texts.iter().rposition(|text| !is_blank(text)).map_or(0, |last| last + 1),
         );
         self.texts.iter_mut().for_each(tidy);
-        let unlettered = self.texts.iter().enumerate().map(|(place, text)| {
-            inline::strip_marker(text)
-                .filter(|(index, _)| *index == place)
-                .map(|(_, rest)| rest.to_owned())
-        });
-        if let Some(texts) = unlettered.collect() {
-            self.texts = texts;
+        if let Some(place) = self.texts.iter().take(MAX_OPTIONS).position(String::is_empty) {
+            refuse!("option {} is empty", letter(place));
         }
-        match self.texts.iter().take(MAX_OPTIONS).position(String::is_empty) {
-            Some(place) => refuse!("option {} is empty", letter(place)),
-            None => Ok(()),
-        }
+        self.is_lettered = lettering::strip(&mut self.texts);
+        Ok(())
     }
 }
 
@@ -151,6 +144,11 @@ pub fn tidy(text: &mut String) {
     }
 }
 
+/// A list or map that was written into a cell.
+pub fn parse_literal(text: &str) -> Option<Cell> {
+    text.starts_with(['[', '{']).then(|| parse_json(text).or_else(|| python_literal(text)))?
+}
+
 /// A list, array or dict of strings as pandas writes it into a CSV cell: `['one', "it's"]`.
 fn python_literal(text: &str) -> Option<Cell> {
     static STRING: LazyLock<Regex> = LazyLock::new(|| {
@@ -158,9 +156,6 @@ fn python_literal(text: &str) -> Option<Cell> {
     });
     static ESCAPE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"\\.|""#).expect("a valid pattern"));
-    if !text.starts_with(['[', '{']) {
-        return None;
-    }
     // Rewritten as JSON. NumPy leaves out the commas.
     let (mut json, mut rest) = (String::new(), text);
     while let Some(found) = STRING.captures(rest) {

@@ -52,13 +52,17 @@ pub struct Remote {
 
 pub fn file_url(hub: &Hub, repo: &Repo, revision: &str, path: &str) -> String {
     let prefix = if repo.kind == Kind::Dataset { "datasets/" } else { "" };
-    let path = path.split('/').map(escape).collect::<Vec<_>>().join("/");
+    let path = escape_path(path);
     format!("{}/{prefix}{}/resolve/{}/{path}", hub.endpoint, repo.id, escape(revision))
 }
 
 pub fn info_url(hub: &Hub, repo: &Repo) -> String {
     let (kind, revision) = (repo.kind.plural(), escape(&repo.revision));
     format!("{}/api/{kind}/{}/revision/{revision}", hub.endpoint, repo.id)
+}
+
+pub fn escape_path(path: &str) -> String {
+    path.split('/').map(escape).collect::<Vec<_>>().join("/")
 }
 
 fn escape(segment: &str) -> String {

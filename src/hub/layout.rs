@@ -15,7 +15,7 @@ pub fn is_commit(revision: &str) -> bool {
 }
 
 /// Whether a name, which a server may have chosen, stays inside the folder that it is joined to.
-fn stays_inside(path: &str) -> bool {
+pub fn stays_inside(path: &str) -> bool {
     path.split('/').all(|part| !["", ".", ".."].contains(&part) && !part.contains(['\\', ':']))
 }
 

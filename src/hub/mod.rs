@@ -1,6 +1,7 @@
 //! Downloads from a Hugging Face hub, into the cache that its other clients use too.
 
 mod download;
+pub mod github;
 mod http;
 mod layout;
 pub(crate) mod storage;

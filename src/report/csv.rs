@@ -59,7 +59,7 @@ pub fn to_csv(reports: &[Report]) -> Result<String> {
 }
 
 /// Keeps a spreadsheet from running the user's text as a formula.
-fn text(cell: &str) -> String {
+pub(crate) fn text(cell: &str) -> String {
     let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']);
     format!("{}{cell}", if is_formula { "'" } else { "" })
 }

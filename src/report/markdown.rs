@@ -2,8 +2,9 @@
 
 use super::page::Page;
 
-pub(super) fn render(page: &Page) -> String {
-    let facts = page.facts.iter().map(|(name, fact)| (*name, fact)).chain([("Run", &page.run)]);
+pub(crate) fn render(page: &Page) -> String {
+    let facts = page.facts.iter().map(|(name, fact)| (*name, fact));
+    let facts = facts.chain(page.run.iter().map(|run| ("Run", run)));
     let facts: Vec<_> = facts.map(|(name, fact)| format!("- {name}: {}", escape(fact))).collect();
     let mut blocks = vec![format!("## {}", escape(&page.headline)), facts.join("\n")];
     blocks.extend(page.warnings.iter().map(|text| format!("> **Warning.** {}", escape(text))));

@@ -1,15 +1,15 @@
 //! A run's figures and warnings, and their forms for people and for programs.
 
 mod classes;
-mod csv;
+pub(crate) mod csv;
 mod figures;
 mod groups;
-mod markdown;
-mod page;
+pub(crate) mod markdown;
+pub(crate) mod page;
 mod sample;
-mod table;
+pub(crate) mod table;
 mod warning;
-mod wording;
+pub(crate) mod wording;
 
 use std::collections::BTreeMap;
 

@@ -6,13 +6,13 @@ use crate::benchmark::{Average, MultiMethod, Normalization, Style, Subset};
 use crate::marking::Metric;
 use crate::stats::Method;
 
-pub(super) type Row = [String; 4];
+pub(crate) type Row = [String; 4];
 
 /// Plain text throughout, with no control characters.
-pub(super) struct Page {
+pub(crate) struct Page {
     pub headline: String,
     pub facts: Vec<(&'static str, String)>,
-    pub run: String,
+    pub run: Option<String>,
     pub warnings: Vec<String>,
     /// The first row of each is its header.
     pub tables: Vec<Vec<Row>>,
@@ -31,7 +31,7 @@ impl Page {
         Self {
             headline: printable(&headline(report)),
             facts: facts(report).into_iter().map(|(name, fact)| (name, printable(&fact))).collect(),
-            run: printable(&report.run),
+            run: Some(printable(&report.run)),
             warnings: report.warnings.iter().map(ToString::to_string).collect(),
             tables: figures::tables(report),
             matrices: figures::matrices(report),

@@ -6,11 +6,11 @@ use super::page::{Page, Row};
 
 const WIDTH: u16 = 80;
 
-pub(super) fn render(page: &Page) -> String {
+pub(crate) fn render(page: &Page) -> String {
     let facts = labelled(page.facts.iter().map(|(name, fact)| [*name, fact]));
     // The path is never wrapped, so that it can be copied.
-    let run = format!("{:<8} {}", "Run", page.run);
-    let mut blocks = vec![grid([[&*page.headline]]).trim_fmt(), format!("{facts}\n{run}")];
+    let run = page.run.as_ref().map_or(String::new(), |run| format!("\n{:<8} {run}", "Run"));
+    let mut blocks = vec![grid([[&*page.headline]]).trim_fmt(), format!("{facts}{run}")];
     blocks.extend(page.warnings.iter().map(|warning| labelled([["Warning", warning]])));
     blocks.extend(page.matrices.iter().map(|rows| matrix(rows)));
     if !page.tables.is_empty() {

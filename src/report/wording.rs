@@ -5,7 +5,7 @@ use indicatif::HumanCount;
 use crate::marking::Metric;
 use crate::stats::{Estimate, Method};
 
-pub(super) fn percent(fraction: f64) -> String {
+pub(crate) fn percent(fraction: f64) -> String {
     format!("{:.1}%", 100.0 * fraction)
 }
 
@@ -32,17 +32,17 @@ pub(super) fn range_of(metric: Metric, estimate: &Estimate) -> String {
     format!("{} to {}{star}", decimal(metric, estimate.low), decimal(metric, estimate.high))
 }
 
-pub(super) fn number(count: usize) -> String {
+pub(crate) fn number(count: usize) -> String {
     HumanCount(count as u64).to_string()
 }
 
 /// Such as `1 item` or `1,346 items`.
-pub(super) fn count(count: usize, noun: &str) -> String {
+pub(crate) fn count(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
 }
 
 /// Spells out control characters, which would break a line or command a terminal.
-pub(super) fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     let mut shown = String::new();
     for character in text.chars() {
         if character.is_control() {

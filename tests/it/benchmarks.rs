@@ -1,23 +1,13 @@
 //! The built-in benchmarks: their prompts, their local copies and their downloads.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use assert_cmd::cargo::cargo_bin_cmd;
-use logitmark::benchmark::{Average, Loaded, Selection};
+use logitmark::benchmark::{Average, Loaded, Scoring, Selection, Style};
 use serde_json::Value;
 
-use crate::support::data::{assert_refused, folder, load, parquet, requests, zip};
+use crate::support::data::{assert_refused, copy, folder, load, parquet, requests, shared, zip};
 use crate::support::hub::FakeHub;
-
-fn shared(path: &str) -> PathBuf {
-    PathBuf::from(std::env::var("LOGITMARK_TEST_DATA").expect("LOGITMARK_TEST_DATA is set"))
-        .join(path)
-}
-
-fn copy(path: &str) -> Selection {
-    Selection { data: Some(shared("data").join(path)), ..Selection::default() }
-}
 
 /// How many subjects each group of the dimension has.
 fn group_sizes(loaded: &Loaded, dimension: &str) -> Vec<(String, usize)> {
@@ -188,6 +178,30 @@ fn a_protocol_sets_the_average_and_the_categories() {
 }
 
 #[test]
+fn cloze_prompts_are_those_of_the_published_scores() {
+    let arc = r#"{"question": "Sky?", "choices": {"text": ["red", "blue"], "label": ["A", "B"]}, "answerKey": "B"}"#;
+    let data = folder(&[
+        ("test/world_religions_test.csv", "Sky?,red,blue,B"),
+        ("ARC-Easy-test.jsonl", arc),
+    ]);
+    for (name, subject, start) in [
+        ("mmlu", "world_religions", "The following are questions about world religions.\n"),
+        ("arc-easy", "ARC-Easy", ""),
+    ] {
+        let selection = Selection {
+            data: Some(data.path().into()),
+            subjects: vec![subject.into()],
+            shots: Some(0),
+            scoring: Scoring { style: Some(Style::Cloze), ..Scoring::default() },
+            ..Selection::default()
+        };
+        let request = requests(&load(name, &selection).unwrap()).remove(0);
+        assert_eq!(request.prompt, format!("{start}Question: Sky?\nAnswer:"));
+        assert_eq!(request.continuations, [" red", " blue"]);
+    }
+}
+
+#[test]
 fn a_selection_that_cannot_be_met_is_refused() {
     let data = folder(&[("val/law_val.csv", "id,question,A,B,C,D,answer\n0,Q,w,x,y,z,A")]);
     let law = || Selection {
@@ -215,10 +229,11 @@ fn the_demo_is_balanced_and_clean() {
     assert_eq!((demo.benchmark.templates.len(), &demo.notes[..]), (2, &[][..]));
     for subject in demo.items.chunk_by(|a, b| a.subject == b.subject) {
         for key in ["A", "B", "C", "D"] {
-            let keyed = subject.iter().filter(|item| item.answer.as_deref() == Some(key));
-            assert_eq!(4 * keyed.count(), subject.len());
+            let keys = subject.iter().flat_map(|item| &item.answer).cloned().collect::<String>();
+            assert_eq!(4 * keys.matches(key).count(), keys.len());
         }
     }
+    assert!(demo.items.iter().all(|item| item.multi == (item.subject == "select")));
     let listed = logitmark::benchmark::builtins().unwrap();
     assert_eq!((&listed[0].name[..], listed[0].items), ("demo", demo.items.len()));
 }

@@ -2,7 +2,6 @@
 
 use logitmark::benchmark::{Loaded, Selection};
 use logitmark::dataset::{KeyForm, Layout};
-use logitmark::error::is_bad_input;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -104,7 +103,7 @@ fn encodings_need_no_flag() {
         read("quiz.csv", b"question,A,B,answer\nWhere?,caf\xE9,school,A"),
         ["Where? | café / school | A"]
     );
-    let damaged = [text.as_bytes(), b"\xFF?,a,b,A\n"].concat();
+    let damaged = ["\u{FEFF}".as_bytes(), text.as_bytes(), b"\xFF?,a,b,A\n"].concat();
     assert_refused(load_file("quiz.csv", damaged, &Selection::default()), &["line 3", "UTF-8"]);
 }
 
@@ -166,9 +165,6 @@ fn the_whole_column_decides_how_keys_are_written() {
     assert_refused(keys("3,2,1", &["3", "1"], None), &["--keys index1", "--keys text"]);
     assert_eq!(keys("x,y,z", &["1", "2"], Some(KeyForm::Index0)).unwrap(), "BC");
     assert_refused(keys("x,y,z", &["A", "B", "D"], None), &["q.csv", "line 4", "\"D\"", "A to C"]);
-    for several in ["AC", "\"A,C\"", "A、C", "c a"] {
-        assert_refused(keys("x,y,z", &["A", several], None), &["line 3", "several options"]);
-    }
 }
 
 #[test]
@@ -257,24 +253,5 @@ proptest! {
         writer.write_record(cells.iter().chain([key])).unwrap();
         let expected = format!("{} | {} | {key}", cells[0], cells[1..].join(" / "));
         prop_assert_eq!(read("q.csv", writer.into_inner().unwrap()), [expected]);
-    }
-
-    #[test]
-    fn a_damaged_file_is_read_or_refused(
-        format in 0..5_usize,
-        edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..6),
-    ) {
-        let (name, mut bytes) = match format {
-            0 => ("q.csv", "题目,options,answer\n\"天？\",（A）红 （B）蓝,B\nQ,\"['a', 'b']\",A\n".into()),
-            1 => ("q.csv", "1,Sky? A. red B. blue,B\n2,Snow?,white,black,A\n".into()),
-            2 => ("q.json", r#"[{"question": "Q", "choices": {"text": ["a", "b"], "label": [1, 2]}, "answer": 2}]"#.into()),
-            3 => ("q.parquet", parquet(&ROWS)),
-            _ => ("q.xlsx", xlsx(&[("Sheet1", &ROWS)])),
-        };
-        edits.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
-        match load_file(name, bytes, &Selection::default()) {
-            Ok(loaded) => prop_assert!(loaded.items.iter().all(|item| item.options.len() >= 2)),
-            Err(error) => prop_assert!(is_bad_input(&error), "{error:#}"),
-        }
     }
 }

@@ -48,8 +48,10 @@ pub fn likeness(sample: &[Line], layout: &Layout) -> impl Ord + use<> {
 }
 
 fn ends_in_key(line: &Line) -> bool {
-    line.filled().count() > 1
-        && line.filled().next_back().is_some_and(|key| key.chars().count() == 1)
+    let is_key = |key: &str| {
+        key.chars().count() == 1 || key.chars().all(|c| matches!(c, 'A'..='H' | ',' | '、' | ' '))
+    };
+    line.filled().count() > 1 && line.filled().next_back().is_some_and(is_key)
 }
 
 pub fn table<'a>(
@@ -93,7 +95,8 @@ fn under_header(
     let names = Rc::new(header.cells);
     let named = names.iter().rposition(|name| !is_blank(name)).map_or(0, |last| last + 1);
     // With fewer cells than this, a key may have slipped into an option's place.
-    let needed = columns::Columns::find(&names, layout).map_or(0, |columns| columns.needed());
+    let needed =
+        columns::Columns::find(&names, layout, false).map_or(0, |columns| columns.needed());
     move |Line { number, mut cells }| {
         if cells == *names {
             return Ok(None);

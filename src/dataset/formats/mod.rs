@@ -34,6 +34,15 @@ impl Cell {
         }
     }
 
+    /// Whether it is this text, or has it as an entry.
+    pub fn holds(&self, wanted: &str) -> bool {
+        match self {
+            Self::Text(text) => text.trim() == wanted.trim(),
+            Self::List(cells) => cells.iter().any(|cell| cell.holds(wanted)),
+            Self::Map(fields) => fields.iter().any(|(_, cell)| cell.holds(wanted)),
+        }
+    }
+
     pub fn into_text(self) -> Result<String> {
         match self {
             Self::Text(text) => Ok(text),
@@ -62,6 +71,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// A cell, which is left empty.
+    pub fn take(&mut self, column: usize) -> Cell {
+        std::mem::replace(&mut self.cells[column], Cell::EMPTY)
+    }
+
     /// Lifts the fields of a nested question (`stem`, `choices`) or of metadata to the top.
     fn from_fields(number: usize, fields: Vec<(String, Cell)>) -> Self {
         let mut flat = Vec::with_capacity(fields.len());

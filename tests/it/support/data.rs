@@ -1,7 +1,7 @@
 //! Data files for tests, and ways to load them.
 
 use std::io::{Cursor, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use logitmark::benchmark::{self, Loaded, Selection};
@@ -12,6 +12,17 @@ use parquet::data_type::{ByteArray, ByteArrayType};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use tempfile::TempDir;
+
+/// A path in the test data.
+pub fn shared(path: &str) -> PathBuf {
+    PathBuf::from(std::env::var("LOGITMARK_TEST_DATA").expect("LOGITMARK_TEST_DATA is set"))
+        .join(path)
+}
+
+/// Selects a publisher's copy in the test data.
+pub fn copy(path: &str) -> Selection {
+    Selection { data: Some(shared("data").join(path)), ..Selection::default() }
+}
 
 /// A temporary folder with these paths and contents.
 pub fn folder(files: &[(&str, impl AsRef<[u8]>)]) -> TempDir {

@@ -1,0 +1,184 @@
+//! Puts the items of one table together. What a single row cannot show, such as how keys are
+//! written, is settled after the last.
+
+use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+
+use super::classes::ClassColumn;
+use super::columns::{Columns, plain};
+use super::formats::{Cell, Row, Table};
+use super::groups::{Collector, Memberships};
+use super::row::{self, Written};
+use super::{Item, Layout, MAX_ITEMS, OptionKind, Task, inline, keys, lettering, selecting};
+use crate::error::refuse;
+
+/// How many rows decide whether a table holds questions, or texts with labels.
+const SAMPLE: usize = 50;
+
+/// Where a table's items go.
+pub struct Drafts<'a> {
+    pub items: &'a mut Vec<Item>,
+    pub memberships: &'a mut Vec<Memberships>,
+    pub groups: &'a mut Collector,
+    /// Columns that the user named and no row has had.
+    pub unseen: &'a mut HashSet<String>,
+    /// For rows that name none.
+    pub subject: &'a str,
+    /// How many items all earlier tables have.
+    pub earlier: usize,
+}
+
+pub struct Reading {
+    /// For the user: how the table was read.
+    pub remarks: Vec<String>,
+    /// Set where the keys are labels, and still as written: their classes depend on other tables.
+    pub classes: Option<ClassColumn>,
+}
+
+pub fn read(table: Table, layout: &Layout, drafts: Drafts) -> Result<Reading> {
+    let Table { unit, mut remarks, rows, .. } = table;
+    let mut rows =
+        rows.filter(|row| !row.as_ref().is_ok_and(|row| row.cells.iter().all(Cell::is_blank)));
+    let sample = rows.by_ref().take(SAMPLE).collect::<Result<Vec<_>>>()?;
+    let classify = match layout.task {
+        Some(task) => task == Task::Classify,
+        None => layout.labels.is_some() || lacks_options(&sample, layout),
+    };
+    let start = drafts.items.len();
+    let mut known: Option<(Rc<Vec<String>>, Columns)> = None;
+    let (mut written, mut key_columns) = (Vec::new(), BTreeMap::new());
+    for row in sample.into_iter().map(Ok).chain(rows) {
+        let mut row = row?;
+        let number = row.number;
+        let place = || format!("{unit} {number}");
+        if drafts.earlier + written.len() >= MAX_ITEMS {
+            refuse!("there are more than the limit of {MAX_ITEMS} items");
+        }
+        known.take_if(|(names, _)| *names != row.names);
+        let (_, columns) = match &mut known {
+            Some(known) => known,
+            unknown => {
+                let columns = Columns::find(&row.names, layout, classify).with_context(place)?;
+                drafts.unseen.retain(|name| !row.names.iter().any(|has| plain(has) == *name));
+                unknown.insert((row.names.clone(), columns))
+            }
+        };
+        if written.is_empty() {
+            remarks.extend(describe(&row.names, columns));
+        }
+        let (items, how) =
+            row::read(&mut row, columns, layout, drafts.items.len()).with_context(place)?;
+        if let Some((rank, column)) = how.key_column {
+            key_columns.entry(rank).or_insert_with(|| row.names[usize::from(column)].clone());
+        }
+        let mut memberships = Memberships::new();
+        for (column, dimension) in &columns.groups {
+            let chose = layout.group_columns.is_some();
+            drafts.groups.add(dimension, row.take(*column), chose, &mut memberships)?;
+        }
+        for mut item in items {
+            if item.subject.is_empty() {
+                item.subject = drafts.subject.into();
+            }
+            drafts.items.push(item);
+            drafts.memberships.push(memberships.clone());
+            written.push(how);
+        }
+    }
+
+    let items = &mut drafts.items[start..];
+    // The likeliest column that is not empty holds the keys of the whole table.
+    let key_column = key_columns.pop_first();
+    for (item, how) in items.iter_mut().zip(&written) {
+        if how.key_column.map(|key| key.0) != key_column.as_ref().map(|key| key.0) {
+            item.answer = None;
+        }
+    }
+    let key_column = key_column.map(|(_, name)| name);
+    if let (true, None, Some((names, columns))) = (classify, &layout.labels, &known) {
+        remarks.extend(key_column.iter().map(|name| format!("labels in {name:?}")));
+        let place = format!("{unit} {}", written[0].row);
+        let classes = ClassColumn::new(place, &names[columns.question], key_column, layout);
+        return Ok(Reading { remarks, classes: Some(classes) });
+    }
+    lettering::strip_irregular(items, written.iter().map(|how| how.is_lettered));
+    remarks.push(match key_column {
+        Some(name) => format!("keys in {name:?} as {}", set_keys(items, &written, layout, unit)?),
+        None => "no keys (--answer-column names their column)".into(),
+    });
+    remarks.extend(selecting::set_multi(items, &written, layout, unit)?);
+    Ok(Reading { remarks, classes: None })
+}
+
+/// Whether the rows have no options in columns, and few have any inside the question.
+fn lacks_options(sample: &[Row], layout: &Layout) -> bool {
+    let mut with_options = 0;
+    for row in sample {
+        let Ok(columns) = Columns::find(&row.names, layout, false) else { return false };
+        if columns.points.is_some() || columns.options.iter().any(|at| !row.cells[*at].is_blank()) {
+            return false;
+        }
+        if let Cell::Text(question) = &row.cells[columns.question] {
+            with_options += usize::from(inline::has_options(question));
+        }
+    }
+    2 * with_options < sample.len()
+}
+
+/// Turns the keys into letters, and returns how they were written.
+fn set_keys(
+    items: &mut [Item],
+    written: &[Written],
+    layout: &Layout,
+    unit: &str,
+) -> Result<&'static str> {
+    let keyed = || items.iter().zip(written).filter(|(item, _)| item.answer.is_some());
+    let keys: Vec<keys::Keyed> = keyed()
+        .filter_map(|(item, _)| Some((item.answer.as_deref()?, &item.options[..])))
+        .collect();
+    let (form, picks) = match keys::read(&keys, layout.keys, layout.exact) {
+        Ok(read) => read,
+        Err(fault) => {
+            let (_, how) = keyed().nth(fault.at).expect("the fault is at a key");
+            refuse!("{unit} {}: {}", how.row, fault.cause)
+        }
+    };
+    for ((item, how), picks) in keyed().zip(&picks) {
+        let is_one_answer = item.part.is_some() || item.option_kind == OptionKind::Labels;
+        if picks.count_ones() > 1 && is_one_answer {
+            refuse!("{unit} {}: a sub-question or a text has one answer, not several", how.row);
+        }
+        if picks.count_ones() > 1 && how.is_inline && inline::has_options(&item.question) {
+            refuse!(
+                "{unit} {}: the question has several sets of options; give each sub-question a row",
+                how.row
+            );
+        }
+    }
+    for (key, picks) in items.iter_mut().filter_map(|item| item.answer.as_mut()).zip(picks) {
+        *key = keys::letters(picks);
+    }
+    Ok(form)
+}
+
+fn describe(names: &[String], columns: &Columns) -> Vec<String> {
+    let options = match columns.options[..] {
+        _ if columns.classify => None,
+        [] => Some("options inside the question".into()),
+        [one] => Some(format!("options in {:?}", names[one])),
+        [first, .., last] => Some(format!("options in {:?} to {:?}", names[first], names[last])),
+    };
+    let roles = [
+        ("ids", columns.id),
+        ("subjects", columns.subject),
+        ("GAOKAO-Bench's sub-questions, with points", columns.points),
+        ("passages", columns.passage),
+        (if columns.classify { "texts to classify" } else { "questions" }, Some(columns.question)),
+    ];
+    let roles = roles
+        .into_iter()
+        .filter_map(|(role, column)| Some(format!("{role} in {:?}", names[column?])));
+    roles.chain(options).collect()
+}

@@ -1,0 +1,83 @@
+//! How the keys fall, and what a model could score without reading the questions.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use statrs::distribution::{ChiSquared, ContinuousCDF};
+
+use crate::dataset::{Item, MAX_OPTIONS, OptionKind, letter};
+
+/// The chi-squared test does not hold for a letter that is expected less often.
+const LEAST_EXPECTED: f64 = 5.0;
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Keys {
+    /// The questions that have one.
+    pub keyed: usize,
+    /// How many keys name each letter, or each class.
+    pub counts: BTreeMap<String, usize>,
+    /// How many keys name one option, two, and so on.
+    pub sizes: BTreeMap<usize, usize>,
+    /// The most frequent whole key, and the fraction that always answering it gets right.
+    pub commonest: Option<(String, f64)>,
+    /// Of the single-choice questions with one longest option, the fraction in which that is right.
+    pub longest_option_right: Option<f64>,
+    /// Pearson's test of the single-choice keys against an even spread over each item's options.
+    pub balance_p_value: Option<f64>,
+}
+
+impl Keys {
+    pub(super) fn of(items: &[Item]) -> Self {
+        let keyed = || items.iter().filter(|item| item.answer.is_some());
+        let mut keys = Self { keyed: keyed().count(), ..Self::default() };
+        let mut whole_keys = BTreeMap::<String, usize>::new();
+        for item in keyed() {
+            let name = |place: usize| match item.option_kind {
+                OptionKind::Labels => item.options[place].clone(),
+                _ => letter(place).into(),
+            };
+            item.key_places().for_each(|at| *keys.counts.entry(name(at)).or_default() += 1);
+            *keys.sizes.entry(item.key_places().count()).or_default() += 1;
+            *whole_keys.entry(item.key_places().map(name).collect()).or_default() += 1;
+        }
+        let commonest = whole_keys.into_iter().rev().max_by_key(|(_, count)| *count);
+        keys.commonest = commonest.map(|(key, count)| (key, count as f64 / keys.keyed as f64));
+        let single =
+            || keyed().filter(|item| !item.multi && item.option_kind != OptionKind::Labels);
+        keys.longest_option_right = longest_option_right(single());
+        keys.balance_p_value = balance(single());
+        keys
+    }
+}
+
+fn longest_option_right<'a>(items: impl Iterator<Item = &'a Item>) -> Option<f64> {
+    let (mut right, mut all) = (0, 0);
+    for item in items {
+        let lengths: Vec<_> = item.options.iter().map(|text| text.chars().count()).collect();
+        let most = lengths.iter().max()?;
+        if lengths.iter().filter(|length| *length == most).count() == 1 {
+            right += item.key_places().filter(|place| lengths[*place] == *most).count();
+            all += 1;
+        }
+    }
+    (all > 0).then(|| right as f64 / all as f64)
+}
+
+fn balance<'a>(items: impl Iterator<Item = &'a Item>) -> Option<f64> {
+    let mut cells = [(0.0, 0.0); MAX_OPTIONS];
+    for item in items {
+        item.key_places().for_each(|place| cells[place].0 += 1.0);
+        let count = item.options.len();
+        cells[..count].iter_mut().for_each(|(_, expected)| *expected += 1.0 / count as f64);
+    }
+    // Late letters, which few items have, are counted with the one before.
+    let mut cells = cells.to_vec();
+    while let [.., (seen, expected), last] = &mut cells[..]
+        && last.1 < LEAST_EXPECTED
+    {
+        (*seen, *expected) = (*seen + last.0, *expected + last.1);
+        cells.pop();
+    }
+    let statistic = cells.iter().map(|(seen, expected)| (seen - expected).powi(2) / expected).sum();
+    Some(ChiSquared::new(cells.len() as f64 - 1.0).ok()?.sf(statistic))
+}
