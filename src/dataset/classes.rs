@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use anyhow::Result;
+use unicode_normalization::UnicodeNormalization;
 
 use super::columns::{names_class, names_text};
 use super::options::NO_OPTIONS;
@@ -136,6 +137,8 @@ fn whole(label: &str) -> &str {
     label.strip_suffix(".0").filter(|number| number.parse::<i64>().is_ok()).unwrap_or(label)
 }
 
+/// Without what differs when people type the same label: case, width, spacing and a closing stop.
 fn fold(label: &str) -> String {
-    whole(label).to_lowercase()
+    let label: String = whole(label).nfkc().flat_map(char::to_lowercase).collect();
+    label.trim_end_matches(['.', '。']).split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -124,12 +124,16 @@ pub fn is_header(cells: &[String], layout: &Layout) -> bool {
     if layout.question_column.is_some() {
         return names_question(cells, layout);
     }
-    let mut free = Free::new(cells);
-    let has_run = free.take_option_run().map_or(true, |run| !run.is_empty());
+    let free = Free::new(cells);
     let has = |list: &str| free.place(list).is_some();
     let has_key = has(KEY) || has(TEXT) && has(CLASS);
-    let found = [has(QUESTION) || has(TEXT), has_run || has(OPTIONS), has_key];
+    let found = [has(QUESTION) || has(TEXT), has_option_names(cells), has_key];
     found.into_iter().filter(|found| *found).count() >= 2
+}
+
+pub fn has_option_names(cells: &[String]) -> bool {
+    let mut free = Free::new(cells);
+    free.place(OPTIONS).is_some() || free.take_option_run().map_or(true, |run| !run.is_empty())
 }
 
 pub fn names_question(names: &[String], layout: &Layout) -> bool {

@@ -78,5 +78,5 @@ fn first_number(text: &str, count: usize) -> Option<usize> {
         (found, next, first)
     };
     let best = (1..100).filter(|first| numbers.contains(first)).map(shown).max();
-    best.filter(|(found, ..)| found + 1 >= count).map(|(.., first)| first)
+    best.filter(|(found, ..)| *found >= (count - 1).max(2)).map(|(.., first)| first)
 }

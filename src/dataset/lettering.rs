@@ -3,24 +3,21 @@
 use super::inline::{letter_index, strip_marker};
 use super::{Item, OptionKind};
 
-/// Where every option opens with a marker such as `(B)`, puts them in that order and removes it.
-/// Returns whether it did.
+/// Where every option opens with its own marker, such as `(B)`, removes it. Returns whether it did.
 pub fn strip(options: &mut Vec<String>) -> bool {
-    let Some(mut marked) =
-        options.iter().map(|text| strip_marker(text)).collect::<Option<Vec<_>>>()
-    else {
-        return false;
+    let texts = options.iter().enumerate().map(|(place, text)| {
+        strip_marker(text).filter(|(index, _)| *index == place).map(|(_, rest)| rest.to_owned())
+    });
+    // In `(a) only` and `(b) and (c)`, the letters name things in the question.
+    let goes_on = |text: &String| {
+        ["", "only"].contains(&text.as_str())
+            || ["and (", "or (", ", (", "& (", "和"].iter().any(|word| text.starts_with(word))
     };
-    // Initials, as in `B. Franklin` and `A. Lincoln`, give no order.
-    if options.iter().all(|text| text.starts_with(['(', '（'])) {
-        marked.sort_by_key(|(index, _)| *index);
+    match texts.collect::<Option<Vec<_>>>().filter(|texts| !texts.iter().all(goes_on)) {
+        Some(texts) => *options = texts,
+        None => return false,
     }
-    let is_lettered = marked.iter().enumerate().all(|(place, (index, _))| place == *index)
-        && marked.iter().any(|(_, text)| !text.is_empty());
-    if is_lettered {
-        *options = marked.into_iter().map(|(_, text)| text.into()).collect();
-    }
-    is_lettered
+    true
 }
 
 /// In a table that letters its options, also removes markers that are doubtful in any other: `B text`,

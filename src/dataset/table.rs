@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::classes::ClassColumn;
 use super::columns::{Columns, plain};
-use super::formats::{Cell, Row, Table};
+use super::formats::{Cell, Row, Table, grid};
 use super::groups::{Collector, Memberships};
 use super::row::{self, Written};
 use super::{Item, Layout, MAX_ITEMS, OptionKind, Task, inline, keys, lettering, selecting};
@@ -105,7 +105,13 @@ pub fn read(table: Table, layout: &Layout, drafts: Drafts) -> Result<Reading> {
     }
     lettering::strip_irregular(items, written.iter().map(|how| how.is_lettered));
     remarks.push(match key_column {
-        Some(name) => format!("keys in {name:?} as {}", set_keys(items, &written, layout, unit)?),
+        Some(name) => match set_keys(items, &written, layout, unit) {
+            Err(error) if remarks.iter().any(|remark| remark == grid::NO_HEADER) => refuse!(
+                "{error}. With no header, the last cell is the key; if it is not, {}",
+                grid::ADVICE
+            ),
+            form => format!("keys in {name:?} as {}", form?),
+        },
         None => "no keys (--answer-column names their column)".into(),
     });
     remarks.extend(selecting::set_multi(items, &written, layout, unit)?);

@@ -78,9 +78,9 @@ impl Inspection {
         let Keys { keyed, counts, sizes, commonest, longest_option_right, .. } = &self.keys;
         let list = |parts: Vec<String>| (!parts.is_empty()).then(|| parts.join(", "));
         let options =
-            self.option_counts.iter().map(|(size, all)| format!("{size} in {}", number(*all)));
+            self.option_counts.iter().map(|(size, all)| format!("{} with {size}", number(*all)));
         let shares = counts.iter().map(|(key, all)| format!("{key} {}", share(*all, *keyed)));
-        let sizes = sizes.iter().map(|(size, all)| format!("{size} in {}", number(*all)));
+        let sizes = sizes.iter().map(|(size, all)| format!("{} with {size}", number(*all)));
         let always =
             commonest.iter().map(|(key, right)| format!("always {key} gets {}", percent(*right)));
         let longest =

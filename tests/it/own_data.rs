@@ -121,6 +121,10 @@ fn values_stay_as_typed() {
     );
     // Neither row is a header.
     assert_eq!(read("q.csv", "Blood type?,A,B,AB,O,B\nWord?,Input,Text,Up,C").len(), 2);
+    assert_eq!(
+        read("q.csv", "Sky?,red,blue,B\nFirst?,problem,solution,A\nPart?,sentence,class,A").len(),
+        3
+    );
 }
 
 #[test]
@@ -204,6 +208,7 @@ fn faults_name_the_file_the_row_and_the_cause() {
         ("q.csv", "question,A,B,D,answer\nQ,x,y,z,A".into(), ["line 2", "missing or repeated"]),
         ("q.csv", "question,A,B,answer,Answer\nQ,x,y,A,B".into(), ["line 2", "two columns"]),
         ("q.csv", "art,Who?,x,y,A\nlaw,Why?,x,y,B".into(), ["line 1", "add a header"]),
+        ("q.csv", "B,red,blue,Sky?".into(), ["line 1", "add a header"]),
         ("q.csv", "question,A,B,answer\n".into(), ["q.csv", "no questions"]),
         ("q.csv", format!("question,A,B{}\nQ,x,y", ",z".repeat(1000)), ["line 2", "1000 columns"]),
         (

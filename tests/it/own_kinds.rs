@@ -128,7 +128,7 @@ fn options_lose_their_own_letters_and_nothing_else() {
     let lettered = json!(["(A)x", "(B)y"]);
     assert_eq!(last(json!([["A major", "B major", "C major"]])), "A major/B major/C major");
     assert_eq!(last(json!([["B. Franklin", "A. Lincoln"]])), "B. Franklin/A. Lincoln");
-    assert_eq!(last(json!([["(B) y", "(A) x"]])), "x/y");
+    assert_eq!(last(json!([["(a) only", "(b) and (c)"]])), "(a) only/(b) and (c)");
     assert_eq!(last(json!([["(A)x", "(B)"]])), "x/");
     assert_eq!(last(json!([lettered, ["A 山南", "B?江南", "C: 山北"]])), "山南/江南/山北");
     assert_eq!(last(json!([lettered, ["(A)x", "(C)y", "(C)z"]])), "x/y/z");
@@ -146,7 +146,7 @@ fn classes(loaded: anyhow::Result<Loaded>) -> String {
 #[test]
 fn texts_with_labels_are_a_classification_set() {
     for (name, text) in [
-        ("r.csv", "text,label\nFine,good\n\"Poor, slow\",bad\nNice,Good\nNew,\n"),
+        ("r.csv", "text,label\nFine,good\n\"Poor, slow\",bad\nNice,Ｇood.\nNew,\n"),
         ("r.csv", "Reviews\n\nSentiment;Review\ngood;Fine\nbad;Poor, slow\ngood;Nice\n;New\n"),
         ("r.tsv", "文本\t类别\nFine\tgood\nPoor\tbad\nNice\tgood\nNew\t\n"),
         ("r.csv", "text,label,label_text\nFine,1,good\nPoor,0,bad\nNice,1,good\nNew,,\n"),

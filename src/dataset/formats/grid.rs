@@ -11,6 +11,11 @@ use crate::error::refuse;
 /// How many lines with text are searched for a header.
 pub const SAMPLE: usize = 20;
 
+/// The remark on a table that is read by position, and what to do where that goes wrong.
+pub const NO_HEADER: &str = "no header";
+pub const ADVICE: &str = "add a header (question, A, B, ..., answer), or name the columns with \
+                          --question-column, --option-columns and --answer-column";
+
 pub struct Line {
     pub number: usize,
     pub cells: Vec<String>,
@@ -28,7 +33,14 @@ impl Line {
 
 /// The header's place among the first lines.
 fn find_header(sample: &[Line], layout: &Layout) -> Option<usize> {
-    sample.iter().position(|line| columns::is_header(&line.cells, layout)).or_else(|| {
+    // A question's options may read `problem` and `solution`.
+    let is_header = |line: &Line| {
+        columns::is_header(&line.cells, layout)
+            && (layout.question_column.is_some()
+                || !ends_in_key(line)
+                || columns::has_option_names(&line.cells))
+    };
+    sample.iter().position(is_header).or_else(|| {
         // With the options inside the question and no keys, one name is all there is to go by.
         let first = sample.first()?;
         columns::names_question(&first.cells, layout).then_some(0).filter(|_| !ends_in_key(first))
@@ -49,7 +61,10 @@ pub fn likeness(sample: &[Line], layout: &Layout) -> impl Ord + use<> {
 
 fn ends_in_key(line: &Line) -> bool {
     let is_key = |key: &str| {
-        key.chars().count() == 1 || key.chars().all(|c| matches!(c, 'A'..='H' | ',' | '、' | ' '))
+        key.chars().count() == 1
+            || key
+                .chars()
+                .all(|c| matches!(c, 'A'..='H' | 'a'..='e' | 'Ａ'..='Ｈ' | ',' | '，' | '、' | ' '))
     };
     line.filled().count() > 1 && line.filled().next_back().is_some_and(is_key)
 }
@@ -79,7 +94,7 @@ pub fn table<'a>(
     } else if let Some(name) = &layout.question_column {
         refuse!("no header with a column named {name:?} is among its first {SAMPLE} {unit}s");
     } else {
-        remarks.push("no header".into());
+        remarks.push(NO_HEADER.into());
         Box::new(by_position(&sample, unit)?)
     };
     let rows = sample.into_iter().map(Ok).chain(lines);
@@ -122,8 +137,6 @@ fn by_position(
     sample: &[Line],
     unit: &'static str,
 ) -> Result<impl FnMut(Line) -> Result<Option<Row>> + use<>> {
-    const ADVICE: &str = "add a header (question, A, B, ..., answer), or name the columns with \
-                          --question-column, --option-columns and --answer-column";
     let margin = |line: &Line| line.cells.iter().take_while(|cell| is_blank(cell)).count();
     let margin = sample.iter().map(margin).min().unwrap_or(0);
     let all = |nth: usize, test: fn(&str) -> bool| {

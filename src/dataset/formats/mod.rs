@@ -1,7 +1,7 @@
 //! A file in, tables of named cells out.
 
 mod delimited;
-mod grid;
+pub(super) mod grid;
 mod json;
 mod parquet;
 pub(super) mod text;
