@@ -44,6 +44,7 @@ impl Options {
                 options.texts.len()
             );
         }
+        options.texts.shrink_to_fit();
         Ok(options)
     }
 

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
@@ -47,6 +48,8 @@ pub fn read(table: Table, layout: &Layout, drafts: Drafts) -> Result<Reading> {
         None => layout.labels.is_some() || lacks_options(&sample, layout),
     };
     let start = drafts.items.len();
+    // Shared, where the default would be allocated for each item.
+    let no_groups = Arc::default();
     let mut known: Option<(Rc<Vec<String>>, Columns)> = None;
     let (mut written, mut key_columns) = (Vec::new(), BTreeMap::new());
     for row in sample.into_iter().map(Ok).chain(rows) {
@@ -82,6 +85,7 @@ pub fn read(table: Table, layout: &Layout, drafts: Drafts) -> Result<Reading> {
             if item.subject.is_empty() {
                 item.subject = drafts.subject.into();
             }
+            item.groups = Arc::clone(&no_groups);
             drafts.items.push(item);
             drafts.memberships.push(memberships.clone());
             written.push(how);

@@ -99,6 +99,7 @@ fn options_that_refer_to_others_are_found() {
         "Ａ、Ｂ、Ｃ都对",
         "AB均正确",
         "以上都不对",
+        "以上所有",
         "以上说法均正确",
         "上述三项都是",
         "选项A和C",
