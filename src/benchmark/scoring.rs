@@ -35,9 +35,9 @@ pub enum MultiMethod {
     /// The letters that are nearly as likely as the likeliest
     Threshold,
     /// The likeliest whole answer
-    #[default]
     Sets,
     /// The options to which yes is likelier than no
+    #[default]
     YesNo,
 }
 

@@ -12,7 +12,7 @@ pub struct ScoringArgs {
     /// What a text's log-probability is divided by [default: characters for cloze, none for labels]
     #[arg(long, value_name = "BY")]
     normalize: Option<Normalization>,
-    /// How multi-select items are answered [default: sets]
+    /// How multi-select items are answered [default: yes-no]
     #[arg(long, value_name = "METHOD")]
     multi: Option<MultiMethod>,
     /// For the threshold method, the share of the likeliest letter's probability that picks a letter

@@ -117,7 +117,11 @@ impl Prompter {
             _ if item.options.iter().any(String::is_empty) => "has an empty option",
             _ => return Ok(()),
         };
-        refuse!("item {} {fault}, so it can only be scored with --style letters", item.id)
+        refuse!(
+            "item {} {fault}, so it needs --style letters, or --subjects to leave out {}",
+            item.id,
+            item.subject
+        )
     }
 
     fn subject(&self, item: &Item) -> Result<(&Subject, &Phrasing)> {

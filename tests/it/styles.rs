@@ -1,12 +1,14 @@
 //! Exam points, option texts and class labels.
 
-use logitmark::benchmark::{Loaded, Normalization, Scoring, Selection, Style};
+use std::collections::HashMap;
+
+use logitmark::benchmark::{Loaded, MultiMethod, Normalization, Scoring, Selection, Style};
 use logitmark::dataset::{Item, OptionKind, Part, letter};
 use logitmark::prompt::Prompter;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::support::data::{assert_refused, load, requests};
+use crate::support::data::{assert_refused, copy, load, requests};
 use crate::support::fake::{Fake, assert_figures, exam, item};
 
 /// A passage whose parts have these keys, and two points each.
@@ -72,7 +74,7 @@ fn some_of_the_key_and_nothing_else_earns_partial_points() {
     };
     let mut data =
         of_items(["AC", "ACD", "A", "BD"].into_iter().enumerate().map(physics).collect());
-    data.benchmark.scoring.multi = Some(logitmark::benchmark::MultiMethod::Threshold);
+    data.benchmark.scoring.multi = Some(MultiMethod::Threshold);
     let (_, report) =
         Fake::scripted(|_, text| if " A C".contains(text) { -1.0 } else { -9.0 }).finish(&data);
     assert_figures(
@@ -100,6 +102,33 @@ fn parts_that_stand_or_fall_together_are_no_more_evidence_than_one() {
         ["points", "accuracy"].map(|name| report.metrics[name].high - report.metrics[name].low)
     });
     assert!(widths.as_flattened().iter().all(|width| (width - 0.196).abs() < 0.015), "{widths:?}");
+}
+
+#[test]
+#[ignore = "needs LOGITMARK_TEST_DATA"]
+fn gaokao_is_marked_as_its_publisher_marks_it() {
+    let mut data = load("gaokao", &copy("gaokao-bench")).unwrap();
+    data.benchmark.scoring.multi = Some(MultiMethod::Threshold);
+    let report = |pick: fn(&str) -> &str| {
+        let keys = data.items.iter().map(|item| pick(item.answer.as_ref().unwrap()).to_owned());
+        let picks: HashMap<_, _> =
+            requests(&data).into_iter().map(|r| r.prompt).zip(keys).collect();
+        let mut fake =
+            Fake::scripted(
+                move |request, text| {
+                    if picks[&request.prompt].contains(text) { -1.0 } else { -9.0 }
+                },
+            );
+        fake.description.context = 1 << 16;
+        fake.finish(&data).1
+    };
+    let all = [("/points_earned", 9702.0), ("/points_possible", 9702.0)];
+    let counts = [("/items", 2944.0), ("/whole_items", 1781.0)];
+    assert_figures(&report(|key| key), &[all, counts].concat());
+    // By the publisher's rules, one right letter for each item earns 82.0%, and always B 39.1%.
+    let physics = "/groups/category/Physics/points_earned";
+    assert_figures(&report(|key| &key[..1]), &[(physics, 315.0)]);
+    assert_figures(&report(|_| "B"), &[(physics, 150.0)]);
 }
 
 fn in_style(style: Style, shots: usize) -> Loaded {
