@@ -59,8 +59,12 @@ impl Engine {
         }
         let default_batch = match kernels {
             // Rounding the weights is paid once a batch, and an expert sees few of its tokens.
-            // Many threads need more tokens to keep them all busy.
-            Kernels::Logitmark => (768.max(256 * threads) * header.experts_per_used).min(4096),
+            // Many threads need more tokens to keep them all busy. Beside a large model's weights,
+            // a large batch's memory hardly counts.
+            Kernels::Logitmark => {
+                let least = if model.parameters() < 1_000_000_000 { 768 } else { 1536 };
+                (least.max(256 * threads) * header.experts_per_used).min(4096)
+            }
             // llama.cpp's attention pays for the other requests in a batch, which a GPU can afford.
             Kernels::Llama if placement.gpus.is_empty() => 512,
             Kernels::Llama => 2048,

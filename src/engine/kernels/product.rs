@@ -12,13 +12,19 @@ use super::avx2::{self, LANES, LARGEST_FACTOR, Pairs, PanelRounding, ROWS, Round
 use super::matrix::{Matrix, Output};
 use super::team::Team;
 
-/// Shorter blocks are more exact, and longer ones convert their sums to floats less often.
-const LONGEST_BLOCK: usize = 576;
+/// Shorter blocks are more exact, and longer ones convert their sums to floats less often. A wide
+/// model averages its rounding errors over more terms, and can afford the longer.
+fn longest_block(columns: usize) -> usize {
+    if columns < 2048 { 576 } else { 1024 }
+}
+
 /// Values of an input block that are multiplied as floats.
 const OUTLIERS: usize = 4;
-/// A strip of this many blocks and panels, about 256 KiB, stays in a core's second-level cache.
-const STRIP_BLOCKS: usize = 2;
-const STRIP_PANELS: usize = 8;
+/// A strip of this many columns and panels, about 200 KiB, stays in a core's second-level cache.
+const STRIP_COLUMNS: usize = 1152;
+const STRIP_PANELS: usize = 6;
+/// The 16-bit values in a cache line.
+const LINE_VALUES: usize = 32;
 
 /// Inputs, rounded once for every product that reads them.
 #[derive(Default)]
@@ -33,7 +39,7 @@ impl Rounded {
     #[target_feature(enable = "avx2,fma,f16c")]
     pub fn fill(&mut self, rows: &[&[f32]], team: &Team) {
         self.columns = rows[0].len();
-        let blocks = self.columns.div_ceil(LONGEST_BLOCK);
+        let blocks = self.columns.div_ceil(longest_block(self.columns));
         self.block_len = self.columns.div_ceil(blocks).next_multiple_of(32);
         let (width, blocks, block_len) = (self.width(), self.blocks(), self.block_len);
         // Never shortened, as growing again would clear the memory each time.
@@ -174,7 +180,7 @@ unsafe fn multiply_strip(
 ) {
     let (block_len, input_width, input_blocks) =
         (inputs.block_len, inputs.width(), inputs.blocks());
-    let strip_blocks = input_blocks.div_ceil(input_blocks.div_ceil(STRIP_BLOCKS));
+    let strip_blocks = input_blocks.div_ceil(input_blocks.div_ceil(STRIP_COLUMNS / block_len));
     for first_block in (0..input_blocks).step_by(strip_blocks) {
         let start = first_block * block_len;
         let columns = start..(start + strip_blocks * block_len).min(inputs.columns);
@@ -183,7 +189,11 @@ unsafe fn multiply_strip(
         strip.fill(weights, rows.clone(), columns, block_len);
 
         let mut tiles = [[[0.0; LANES]; ROWS]; STRIP_PANELS];
+        let mut upcoming = routes.chunks(ROWS).skip(1);
+        let lines = width.div_ceil(LINE_VALUES).div_ceil(rows.len().div_ceil(LANES));
         for routes in routes.chunks(ROWS) {
+            // Wide inputs do not stay in the cache from one strip to the next.
+            let next = upcoming.next().filter(|_| inputs.columns >= 4096).unwrap_or_default();
             let (mut values, mut roundings) = ([&[][..]; ROWS], [&[][..]; ROWS]);
             for row in 0..ROWS {
                 // A short tile repeats its last row.
@@ -195,6 +205,12 @@ unsafe fn multiply_strip(
             for (index, ((panel, panel_roundings), sums)) in panels.zip(&mut tiles).enumerate() {
                 for route in routes {
                     avx2::prefetch(output.address(route.output, rows.start + index * LANES));
+                }
+                for route in next {
+                    let ahead = inputs.values[route.input * input_width + start..].as_ptr();
+                    for line in index * lines..(index + 1) * lines {
+                        avx2::prefetch(ahead.wrapping_add(line * LINE_VALUES));
+                    }
                 }
                 for (block, pairs) in panel.chunks(block_len / 2).enumerate() {
                     let mut block_values = values;

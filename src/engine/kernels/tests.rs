@@ -150,7 +150,7 @@ fn products_match_for_every_weight_type_and_odd_shapes() {
         (sys::GGML_TYPE_Q6_K, 256),
     ];
     for (kind, unit) in types {
-        for longest in [20, 400, 2900usize] {
+        for longest in [20, 400, 2000, 5000usize] {
             let columns = unit * random.random_range(1..=longest.div_ceil(unit));
             let shape @ [_, rows, tokens] =
                 [columns, random.random_range(9..150), random.random_range(1..11)];

@@ -27,24 +27,70 @@ pub fn multiply_add<const OUTLIERS: usize>(
     panel_rounding: &PanelRounding,
     before: Option<&Tile<f32>>,
 ) -> Tile<f32> {
+    assert!(panel.len().is_multiple_of(2) && !panel.is_empty());
     assert!(rows.iter().all(|row| row.len() >= 2 * panel.len()));
     let mut dots = [[_mm256_setzero_si256(); 2]; ROWS];
-    for (index, [w, x]) in panel.as_chunks::<2>().0.iter().enumerate() {
-        for (row, dots) in rows.iter().zip(&mut dots) {
-            // SAFETY: by the assertion, each row has four values for every two `Pairs`.
-            let (a, b) = unsafe {
-                let pair = row.as_ptr().cast::<i32>().add(2 * index);
-                (pair.read_unaligned(), pair.add(1).read_unaligned())
-            };
-            let (a, b) = (_mm256_set1_epi32(a), _mm256_set1_epi32(b));
-            for (half, dot) in dots.iter_mut().enumerate() {
-                let product = _mm256_madd_epi16(
-                    _mm256_add_epi16(a, x.0[half]),
-                    _mm256_add_epi16(b, w.0[half]),
-                );
-                *dot = _mm256_add_epi32(*dot, product);
-            }
-        }
+    // Written out because the loop fills all 16 registers, and this order keeps the ports busiest.
+    macro_rules! row {
+        ($row:literal, $low:literal, $high:literal) => {
+            concat!(
+                "vpbroadcastd ymm14, [{",
+                $row,
+                "} + {at}]\n",
+                "vpbroadcastd ymm15, [{",
+                $row,
+                "} + {at} + 4]\n",
+                "vpaddw ymm8, ymm14, ymm12\n",
+                "vpaddw ymm9, ymm15, ymm10\n",
+                "vpaddw ymm14, ymm14, ymm13\n",
+                "vpaddw ymm15, ymm15, ymm11\n",
+                "vpmaddwd ymm8, ymm8, ymm9\n",
+                "vpmaddwd ymm14, ymm14, ymm15\n",
+                "vpaddd ",
+                $low,
+                ", ",
+                $low,
+                ", ymm8\n",
+                "vpaddd ",
+                $high,
+                ", ",
+                $high,
+                ", ymm14\n",
+            )
+        };
+    }
+    let end = 2 * panel.len();
+    // SAFETY: each turn reads two `Pairs` and four values of each row, as `at` counts up to zero
+    // from before the rows' ends. The assertions keep that in bounds.
+    unsafe {
+        std::arch::asm!(
+            ".p2align 6",
+            "2:",
+            "vmovdqa ymm10, [{panel}]",
+            "vmovdqa ymm11, [{panel} + 32]",
+            "vmovdqa ymm12, [{panel} + 64]",
+            "vmovdqa ymm13, [{panel} + 96]",
+            row!("a", "ymm0", "ymm1"),
+            row!("b", "ymm2", "ymm3"),
+            row!("c", "ymm4", "ymm5"),
+            row!("d", "ymm6", "ymm7"),
+            "sub {panel}, -128",
+            "add {at}, 8",
+            "jnz 2b",
+            panel = inout(reg) panel.as_ptr() => _,
+            at = inout(reg) -2 * end as isize => _,
+            a = in(reg) rows[0].as_ptr().add(end),
+            b = in(reg) rows[1].as_ptr().add(end),
+            c = in(reg) rows[2].as_ptr().add(end),
+            d = in(reg) rows[3].as_ptr().add(end),
+            inout("ymm0") dots[0][0], inout("ymm1") dots[0][1],
+            inout("ymm2") dots[1][0], inout("ymm3") dots[1][1],
+            inout("ymm4") dots[2][0], inout("ymm5") dots[2][1],
+            inout("ymm6") dots[3][0], inout("ymm7") dots[3][1],
+            out("ymm8") _, out("ymm9") _, out("ymm10") _, out("ymm11") _,
+            out("ymm12") _, out("ymm13") _, out("ymm14") _, out("ymm15") _,
+            options(nostack, readonly),
+        );
     }
 
     let own_terms: [__m256i; 2] = cast(panel_rounding.own_term);
