@@ -11,7 +11,7 @@ use super::{Intervals, Stratum, Tally};
 
 /// The standard error must be this many times the most that one item can move the average. For one
 /// subject, that asks for n p (1 - p) of about 16.
-const ITEMS_PER_STANDARD_ERROR: f64 = 4.0;
+pub(super) const ITEMS_PER_STANDARD_ERROR: f64 = 4.0;
 
 /// Whether the resamples would spread as new samples do. They do not where items are few, nearly
 /// all right or all wrong, or where a small subject carries much of the weight.

@@ -2,9 +2,9 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::{Estimate, Intervals, Method};
+use super::{Estimate, Intervals, Method, normal_reach};
 
 /// Larger strata are resampled with this many draws, scaled to the spread that all would give.
 const MOST_DRAWS: usize = 128;
@@ -28,7 +28,7 @@ impl Unit {
         units.into_iter().fold(Self::default(), add)
     }
 
-    fn mean(self) -> f64 {
+    pub fn mean(self) -> f64 {
         self.sum / self.weight
     }
 }
@@ -107,7 +107,7 @@ impl Intervals {
     }
 
     /// The bootstrap of a function of `width` totals, to which each unit adds its terms.
-    fn resample<U, const TERMS: usize>(
+    pub(super) fn resample<U, const TERMS: usize>(
         &self,
         strata: &[impl AsRef<[U]>],
         width: usize,
@@ -153,7 +153,7 @@ impl Intervals {
 
     /// For a count that need not be whole.
     fn wilson(&self, share: f64, count: f64) -> (f64, f64) {
-        let pull = Normal::standard().inverse_cdf((1.0 + self.confidence) / 2.0).powi(2) / count;
+        let pull = normal_reach(self.confidence).powi(2) / count;
         let reach = (pull * share * (1.0 - share) + pull * pull / 4.0).sqrt();
         let end = |reach: f64| ((share + pull / 2.0 + reach) / (1.0 + pull)).clamp(0.0, 1.0);
         (end(-reach), end(reach))

@@ -1,12 +1,24 @@
 //! Numbers in, estimates out. `docs/statistics.md` gives the methods and their measured coverage.
 
 mod bootstrap;
+mod bounded;
 mod means;
+mod paired;
+mod planning;
 mod score;
+mod significance;
+mod survey;
+mod sweep;
 
 use serde::Serialize;
+use statrs::distribution::{ContinuousCDF, Normal};
 
 pub use means::Unit;
+pub use paired::differences;
+pub use planning::items_needed;
+pub use significance::{Significance, Test, holm};
+pub use survey::Survey;
+pub use sweep::{Shares, Sweep};
 
 /// A fraction and its confidence interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -25,6 +37,8 @@ pub enum Method {
     Bootstrap,
     /// Wilson's score interval, extended to items of unequal weight.
     Wilson,
+    /// Tango's score interval for a difference, extended to any values within known bounds.
+    Score,
     /// Student's t over stretches of a series.
     Student,
 }
@@ -99,6 +113,11 @@ impl Intervals {
         let value = weighted_mean(&pools, |pool| pool.tally.accuracy());
         Some(Estimate { value, low: low.min(value), high: high.max(value), method })
     }
+}
+
+/// How many standard errors a normal interval reaches to each side.
+fn normal_reach(confidence: f64) -> f64 {
+    Normal::standard().inverse_cdf((1.0 + confidence) / 2.0)
 }
 
 /// Items of which each right one adds `1 / divisor` to an average.

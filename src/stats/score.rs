@@ -4,12 +4,13 @@
 //! have that average, reaches its critical value. Those accuracies follow from one Lagrange
 //! multiplier, and the statistic rises with its size, so bisection finds it.
 
-use statrs::distribution::{ContinuousCDF, Normal};
+use super::{Stratum, Tally, normal_reach, weighted_mean};
 
-use super::{Stratum, Tally, weighted_mean};
+/// Halvings of a bracket, which leave a trillionth of it.
+const BISECTIONS: usize = 40;
 
 pub(super) fn interval(pools: &[Stratum], confidence: f64) -> (f64, f64) {
-    let critical = Normal::standard().inverse_cdf((1.0 + confidence) / 2.0).powi(2);
+    let critical = normal_reach(confidence).powi(2);
     let wrong = |pool: &Stratum| Stratum {
         tally: Tally { right: pool.tally.items - pool.tally.right, ..pool.tally },
         ..*pool
@@ -23,18 +24,27 @@ fn lower_bound(pools: &[Stratum], critical: f64) -> f64 {
     if observed == 0.0 {
         return 0.0;
     }
-    let average = |multiplier| weighted_mean(pools, |pool| likeliest(pool, multiplier));
-    // The sum over pools of (right - expected)^2 / variance reduces to this.
+    invert(observed, critical, |multiplier| weighted_mean(pools, |pool| likeliest(pool, multiplier)))
+}
+
+/// The lowest average that the test lets stand, given the likeliest one for each multiplier.
+pub(super) fn invert(observed: f64, critical: f64, average: impl Fn(f64) -> f64) -> f64 {
+    // The sum over pools of (observed - expected)^2 / variance reduces to this.
     let is_rejected = |multiplier: f64| multiplier * (observed - average(multiplier)) > critical;
     let (mut inside, mut outside) = (0.0, 1.0);
     while !is_rejected(outside) {
         (inside, outside) = (outside, 2.0 * outside);
     }
-    for _ in 0..f64::MANTISSA_DIGITS {
+    average(bisect(inside, outside, is_rejected))
+}
+
+/// The last point from `inside` towards `outside` that is not beyond.
+pub(super) fn bisect(mut inside: f64, mut outside: f64, is_beyond: impl Fn(f64) -> bool) -> f64 {
+    for _ in 0..BISECTIONS {
         let middle = (inside + outside) / 2.0;
-        *(if is_rejected(middle) { &mut outside } else { &mut inside }) = middle;
+        *(if is_beyond(middle) { &mut outside } else { &mut inside }) = middle;
     }
-    average(inside)
+    inside
 }
 
 /// The root in [0, 1] of `right - items p = multiplier weight p (1 - p)`.

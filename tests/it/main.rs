@@ -4,6 +4,7 @@ mod support;
 
 mod benchmarks;
 mod convert;
+mod coverage;
 mod engine;
 mod exams;
 mod fuzz;
@@ -16,6 +17,7 @@ mod oracle;
 mod own_benchmarks;
 mod own_data;
 mod own_kinds;
+mod paired;
 mod perplexity;
 mod prompts;
 mod report;
