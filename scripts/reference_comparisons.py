@@ -1,4 +1,4 @@
-"""Writes what SciPy and statsmodels make of paired runs, sweeps and samples, for tests/it/paired.rs.
+"""Writes what SciPy and statsmodels make of paired runs, sweeps and samples, for the tests.
 
 Usage: python scripts/reference_comparisons.py > tests/fixtures/comparisons.json
 """
@@ -63,7 +63,7 @@ def paired(method: str, average: str, subjects: Flips) -> Case:
             method="percentile",
             rng=0,
         ).confidence_interval
-    shares = np.concatenate([one * weight / len(one) for one, weight in zip(samples, weights)])
+    shares = np.concatenate(samples) * np.repeat(weights / items, items)
     if average == "micro":
         fell, stayed, rose = counts.sum(0)
         p_value = mcnemar([[stayed, fell], [rose, 0]], exact=True).pvalue

@@ -44,9 +44,9 @@ pub struct Loaded {
 }
 
 impl EngineArgs {
-    /// Fetches and converts the model and the adapter if need be, and loads them.
-    pub fn load(&self, spec: &str) -> Result<Loaded> {
-        let mut settings = Settings {
+    /// The settings, but for the adapter, if any model could run with them.
+    pub fn check(&self) -> Result<Settings> {
+        let settings = Settings {
             threads: self.threads,
             device: self.device.clone(),
             context: self.context,
@@ -54,7 +54,12 @@ impl EngineArgs {
             kernels: self.kernels,
             lora: None,
         };
-        Engine::check(&settings)?;
+        Engine::check(&settings).map(|()| settings)
+    }
+
+    /// Fetches and converts the model and the adapter if need be, and loads them.
+    pub fn load(&self, spec: &str) -> Result<Loaded> {
+        let mut settings = self.check()?;
         let display = transfer::display();
         let model = model::resolve(spec, &display)?;
         let adapter = self

@@ -1,6 +1,8 @@
 //! Arguments, progress and exit codes: one file a command, and the only code that prints.
 
 mod cache;
+mod child;
+mod compare;
 mod convert;
 mod engine;
 mod inspect;
@@ -35,6 +37,7 @@ pub struct Cli {
 enum Command {
     Run(run::Args),
     Report(report::Args),
+    Compare(compare::Args),
     Prompts(prompts::Args),
     Inspect(inspect::Args),
     Score(score::Args),
@@ -49,6 +52,7 @@ impl Cli {
         match self.command {
             Command::Run(args) => args.execute(),
             Command::Report(args) => args.execute(),
+            Command::Compare(args) => args.execute(),
             Command::Prompts(args) => args.execute(),
             Command::Inspect(args) => args.execute(),
             Command::Score(args) => args.execute(),

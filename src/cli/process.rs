@@ -1,7 +1,9 @@
 //! The ways the process ends early: Ctrl-C, and a check that fails inside llama.cpp.
 
 use std::fmt::Display;
-use std::io::{Write, stderr};
+use std::io::{self, Write, stderr};
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use logitmark::engine::{self, Fatal};
@@ -11,7 +13,10 @@ use signal_hook::low_level::exit;
 
 pub const BAD_INPUT: u8 = 2;
 pub const FAILURE: u8 = 3;
-const INTERRUPTED: i32 = 130;
+pub const INTERRUPTED: i32 = 130;
+
+/// Ctrl-C reaches a parent and its child alike, and one message is enough.
+static HAS_PARENT: AtomicBool = AtomicBool::new(false);
 
 /// Like `eprintln!`, which panics when the reader has left, as `tee` has after Ctrl-C.
 pub fn say(message: impl Display) {
@@ -36,11 +41,28 @@ pub fn prepare(verbose: bool) -> Result<()> {
     let mut signals = Signals::new([SIGINT])?;
     std::thread::spawn(move || {
         if signals.forever().next().is_some() {
-            say("\ninterrupted; a run or a download carries on when the command is given again");
-            exit(INTERRUPTED);
+            interrupt();
         }
     });
     Ok(())
+}
+
+pub fn interrupt() -> ! {
+    static ONCE: Once = Once::new();
+    if !HAS_PARENT.load(Ordering::Relaxed) {
+        let message = "interrupted; a run or a download carries on when the command is given again";
+        ONCE.call_once(|| say(format!("\n{message}")));
+    }
+    exit(INTERRUPTED)
+}
+
+/// Ends this process with its parent, which holds our standard input open while it lives.
+pub fn follow_parent() {
+    HAS_PARENT.store(true, Ordering::Relaxed);
+    std::thread::spawn(|| {
+        io::copy(&mut io::stdin(), &mut io::sink()).ok();
+        interrupt()
+    });
 }
 
 /// A failed check starts with its source file's path on the machine that built us.

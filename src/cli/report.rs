@@ -1,14 +1,18 @@
 //! `report`, and the printing of reports for every command that ends in one.
 
+use std::fmt::Display;
 use std::io::{Write, stdout};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{ValueEnum, value_parser};
 use logitmark::record::Run;
-use logitmark::report::{Report, to_csv};
+use logitmark::report::{Page, Report, to_csv};
 use logitmark::stats::Intervals;
+use serde::Serialize;
+
+use super::process::say;
 
 /// Print the report of stored runs
 #[derive(clap::Args)]
@@ -22,11 +26,14 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
-        let reports: Vec<Report> =
-            self.runs.iter().map(|run| self.output.report(run)).collect::<Result<_>>()?;
-        let mut printer = self.output.printer(reports.len());
-        reports.into_iter().try_for_each(|report| printer.add(report))?;
-        printer.finish()?;
+        let report = |run: &PathBuf| Ok(Report::new(&Run::open(run)?, &self.output.intervals()));
+        let reports: Vec<Report> = self.runs.iter().map(report).collect::<Result<_>>()?;
+        let mut printer = self.output.printer(Format::Table);
+        reports.iter().try_for_each(|report| printer.report(report))?;
+        match &reports[..] {
+            [only] => printer.finish(only, || to_csv(&reports))?,
+            all => printer.finish(&all, || to_csv(all))?,
+        }
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -34,9 +41,9 @@ impl Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Report")]
 pub struct OutputArgs {
-    /// The report's form
-    #[arg(long, value_enum, default_value_t = Format::Table)]
-    format: Format,
+    /// The report's form [default: table]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
     /// The intervals' confidence level
     #[arg(long, value_name = "FRACTION", value_parser = confidence)]
     #[arg(default_value_t = Intervals::default().confidence)]
@@ -61,52 +68,50 @@ fn confidence(text: &str) -> Result<f64, &'static str> {
 }
 
 impl OutputArgs {
-    pub fn report(&self, run: &Path) -> Result<Report> {
+    pub fn intervals(&self) -> Intervals {
         let (confidence, resamples) = (self.confidence, self.resamples as usize);
-        let intervals = Intervals { confidence, resamples, ..Intervals::default() };
-        Ok(Report::new(&Run::open(run)?, &intervals))
+        Intervals { confidence, resamples, ..Intervals::default() }
     }
 
-    pub fn printer(&self, expected: usize) -> Printer {
-        Printer { format: self.format, is_list: expected > 1, reports: Vec::new() }
+    pub fn printer(&self, default: Format) -> Printer {
+        Printer { format: self.format.unwrap_or(default), has_printed: false }
     }
 }
 
-/// Prints text for people as each report comes, and one document for programs at the end.
+/// Prints text for people as it comes, and one document for programs at the end.
 pub struct Printer {
     format: Format,
-    /// Follows from the command, so that a failed run does not change the JSON's shape.
-    is_list: bool,
-    reports: Vec<Report>,
+    has_printed: bool,
 }
 
 impl Printer {
-    pub fn add(&mut self, report: Report) -> Result<()> {
-        let gap = if self.reports.is_empty() { "" } else { "\n" };
-        match self.format {
-            Format::Table => write!(stdout(), "{gap}{}", report.to_table())?,
-            Format::Markdown => write!(stdout(), "{gap}{}", report.to_markdown())?,
-            // The rows have no place for warnings.
-            Format::Csv => {
-                report
-                    .warnings
-                    .iter()
-                    .for_each(|text| eprintln!("warning: {}: {text}", report.run));
-            }
-            Format::Json => {}
-        }
-        self.reports.push(report);
-        Ok(())
+    pub fn page(&mut self, page: &Page) -> Result<()> {
+        let text = match self.format {
+            Format::Table => page.to_table(),
+            Format::Markdown => page.to_markdown(),
+            Format::Csv | Format::Json => return Ok(()),
+        };
+        let gap = if std::mem::replace(&mut self.has_printed, true) { "\n" } else { "" };
+        Ok(write!(stdout(), "{gap}{text}")?)
     }
 
-    pub fn finish(self) -> Result<()> {
-        let document = match (self.format, &self.reports[..]) {
-            (Format::Table | Format::Markdown, _) => return Ok(()),
-            (Format::Csv, reports) => to_csv(reports)?,
-            (Format::Json, [report]) if !self.is_list => {
-                serde_json::to_string_pretty(report)? + "\n"
-            }
-            (Format::Json, reports) => serde_json::to_string_pretty(reports)? + "\n",
+    /// The rows of a CSV file have no place for warnings.
+    pub fn warn(&self, warning: impl Display) {
+        if let Format::Csv = self.format {
+            say(format!("warning: {warning}"));
+        }
+    }
+
+    pub fn report(&mut self, report: &Report) -> Result<()> {
+        report.warnings.iter().for_each(|text| self.warn(format!("{}: {text}", report.run)));
+        self.page(&Page::new(report))
+    }
+
+    pub fn finish(self, json: &impl Serialize, csv: impl FnOnce() -> Result<String>) -> Result<()> {
+        let document = match self.format {
+            Format::Table | Format::Markdown => return Ok(()),
+            Format::Csv => csv()?,
+            Format::Json => serde_json::to_string_pretty(json)? + "\n",
         };
         Ok(stdout().write_all(document.as_bytes())?)
     }

@@ -3,14 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Error, Result};
+use anyhow::{Context, Error, Result};
 use logitmark::benchmark::{self, Loaded};
-use logitmark::error::{BadInput, is_bad_input};
+use logitmark::compare::{Entry, Ladder, Rung};
+use logitmark::error::is_bad_input;
 use logitmark::model;
-use logitmark::run::{Destination, Job, run};
+use logitmark::record::Run;
+use logitmark::report::{Report, to_csv};
+use logitmark::run::{Destination, Job, measure_noise, run};
+use serde::Serialize;
 
+use super::child::{self, Child};
 use super::engine::EngineArgs;
-use super::report::OutputArgs;
+use super::process::{self, say};
+use super::report::{Format, OutputArgs};
 use super::selection::SelectionArgs;
 use super::{progress, transfer};
 
@@ -19,6 +25,7 @@ use super::{progress, transfer};
 #[command(after_help = "Examples:
   logitmark run -m smollm2-135m:Q8_0 demo
   logitmark run -m model.gguf ceval --subjects law,logic
+  logitmark run -m smollm2-135m:F16 -m smollm2-135m:Q4_0 demo
   logitmark run -m a.gguf -m b.gguf questions.csv --format json")]
 pub struct Args {
     /// Built-in names, benchmark TOML files, or your own data files or folders
@@ -40,94 +47,147 @@ pub struct Args {
     engine: EngineArgs,
     #[command(flatten)]
     output: OutputArgs,
+    /// Set in a child process: the place of the one model that it is to score
+    #[arg(long = child::FLAG, hide = true)]
+    only_model: Option<usize>,
+}
+
+/// A report, in the JSON of a command that has several.
+#[derive(Serialize)]
+struct Listed<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    ladder: &'a Rung,
 }
 
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
-        let runs = self.models.len() * self.benchmarks.len();
-        let out = match &self.out {
-            Some(directory) if runs == 1 => Destination::Directory(directory),
-            parent => Destination::Under(parent.as_deref().unwrap_or(Path::new("runs"))),
-        };
+        if self.only_model.is_some() {
+            process::follow_parent();
+        }
         // Mistakes show now, and not after a download or hours of scoring.
-        out.check()?;
+        self.engine.check()?;
+        self.destination().check()?;
         let benchmarks: Vec<Loaded> =
             self.benchmarks.iter().map(|spec| self.load(spec)).collect::<Result<_>>()?;
-
-        let mut printer = self.output.printer(runs);
-        let mut failures = Failures { is_only_run: runs == 1, so_far: Vec::new() };
-        for spec in self.fetch_models(&mut failures)? {
-            let mut loaded = match self.engine.load(spec) {
-                Ok(loaded) => loaded,
-                Err(error) => {
-                    failures.add(spec.clone(), error)?;
-                    continue;
-                }
-            };
-            let (model, adapter) = (&loaded.model, loaded.adapter.as_ref());
-            for data in &benchmarks {
-                let job = Job { data, model, adapter, chat: self.chat, out };
-                let directory = run(&job, &mut loaded.engine, &mut progress::display());
-                match directory.and_then(|directory| self.output.report(&directory)) {
-                    Ok(report) => printer.add(report)?,
-                    Err(error) => {
-                        failures.add(format!("{spec} on {}", data.benchmark.name), error)?
-                    }
-                }
-            }
+        if let Some(model) = self.only_model {
+            let spec = self.models.get(model).context("there is no model in that place")?;
+            self.score(spec, &benchmarks, &mut child::tell_parent)?;
+        } else if self.is_only_run() {
+            self.score(&self.models[0], &benchmarks, &mut |directory| {
+                let report = Report::new(&Run::open(&directory?)?, &self.output.intervals());
+                let mut printer = self.output.printer(Format::Table);
+                printer.report(&report)?;
+                printer.finish(&report, || to_csv([&report]))
+            })?;
+        } else {
+            self.run_several(&benchmarks)?;
         }
-        let printed = printer.finish();
-        failures.into_result().and(printed)?;
         Ok(ExitCode::SUCCESS)
     }
 
-    /// The models that can be had. A wrong name or a failed download shows before the user leaves.
-    fn fetch_models(&self, failures: &mut Failures) -> Result<Vec<&String>> {
-        if let [only] = &self.models[..] {
-            return Ok(vec![only]);
+    fn is_only_run(&self) -> bool {
+        self.models.len() * self.benchmarks.len() == 1
+    }
+
+    fn destination(&self) -> Destination<'_> {
+        match &self.out {
+            Some(directory) if self.is_only_run() => Destination::Directory(directory),
+            parent => Destination::Under(parent.as_deref().unwrap_or(Path::new("runs"))),
         }
-        let mut fetched = Vec::new();
-        for spec in &self.models {
-            match model::resolve(spec, &transfer::display()) {
-                Ok(_) => fetched.push(spec),
-                Err(error) => failures.add(spec.clone(), error)?,
-            }
-        }
-        Ok(fetched)
     }
 
     fn load(&self, spec: &str) -> Result<Loaded> {
         let data = benchmark::load(spec, &self.selection.selection(), &transfer::display())?;
-        data.notes.iter().for_each(|note| eprintln!("{note}"));
+        data.notes.iter().filter(|_| self.only_model.is_none()).for_each(say);
         Ok(data)
+    }
+
+    /// Loads the model, and hands over each benchmark's directory, or its failure, in turn.
+    fn score(
+        &self,
+        spec: &str,
+        benchmarks: &[Loaded],
+        on_run: &mut dyn FnMut(Result<PathBuf>) -> Result<()>,
+    ) -> Result<()> {
+        let mut loaded = self.engine.load(spec)?;
+        let (model, adapter, out) = (&loaded.model, loaded.adapter.as_ref(), self.destination());
+        benchmarks.iter().try_for_each(|data| {
+            let (job, engine) =
+                (Job { data, model, adapter, chat: self.chat, out }, &mut loaded.engine);
+            on_run(run(&job, engine, &mut progress::display()).and_then(|directory| {
+                measure_noise(&job, &directory, engine, &mut |items| {
+                    say(format!(
+                        "Rescoring {items} items in another batch shape, for the noise floor"
+                    ));
+                })?;
+                Ok(directory)
+            }))
+        })
+    }
+
+    fn run_several(&self, benchmarks: &[Loaded]) -> Result<()> {
+        let names: Vec<String> =
+            benchmarks.iter().map(|data| data.benchmark.name.clone()).collect();
+        let (mut failures, mut entries) = (Failures::default(), Vec::new());
+        let (mut printer, intervals) =
+            (self.output.printer(Format::Table), self.output.intervals());
+        for model in self.fetch_models(&mut failures) {
+            let spec = &self.models[model];
+            let mut child = Child::start(model)?;
+            for (benchmark, name) in names.iter().enumerate() {
+                let Some(directory) = child.next_run()? else { break };
+                match directory.and_then(|directory| Run::open(&directory)) {
+                    Ok(run) => {
+                        let report = Report::new(&run, &intervals);
+                        printer.report(&report)?;
+                        entries.push(Entry { model, benchmark, run, report });
+                    }
+                    Err(error) => failures.add(format!("{spec} on {name}"), error),
+                }
+            }
+            if let Err(error) = child.finish() {
+                failures.add(spec.clone(), error);
+            }
+        }
+        let ladder = Ladder::new(&self.models, &names, &entries, intervals);
+        let reports = || entries.iter().map(|entry| &entry.report);
+        let listed = reports().zip(&ladder.rungs).map(|(report, ladder)| Listed { report, ladder });
+        let printed = ladder.pages().iter().try_for_each(|page| printer.page(page));
+        let printed = printed
+            .and_then(|()| printer.finish(&listed.collect::<Vec<_>>(), || to_csv(reports())));
+        failures.into_result().and(printed)
+    }
+
+    /// The places of the models that can be had. A wrong name or a failed download shows before
+    /// the user leaves.
+    fn fetch_models(&self, failures: &mut Failures) -> Vec<usize> {
+        let is_fetched = |&place: &usize| {
+            let spec = &self.models[place];
+            let fetched = model::resolve(spec, &transfer::display());
+            fetched.map_err(|error| failures.add(spec.clone(), error)).is_ok()
+        };
+        (0..self.models.len()).filter(is_fetched).collect()
     }
 }
 
 /// Lets the other runs go on when one fails.
-struct Failures {
-    is_only_run: bool,
-    so_far: Vec<(String, Error)>,
-}
+#[derive(Default)]
+struct Failures(Vec<(String, Error)>);
 
 impl Failures {
-    fn add(&mut self, name: String, error: Error) -> Result<()> {
-        if self.is_only_run {
-            return Err(error);
-        }
-        eprintln!("error: {name}: {error:#}");
-        self.so_far.push((name, error));
-        Ok(())
+    fn add(&mut self, name: String, error: Error) {
+        say(format!("error: {name}: {error:#}"));
+        self.0.push((name, error));
     }
 
     fn into_result(self) -> Result<()> {
-        let (names, errors): (Vec<String>, Vec<Error>) = self.so_far.into_iter().unzip();
+        let (names, errors): (Vec<String>, Vec<Error>) = self.0.into_iter().unzip();
         let message = format!("no result for {}: the reasons are above", names.join(", "));
         if errors.is_empty() {
             Ok(())
-        } else if errors.iter().all(is_bad_input) {
-            Err(BadInput(message).into())
         } else {
-            Err(Error::msg(message))
+            Err(child::error(message, errors.iter().all(is_bad_input)))
         }
     }
 }

@@ -3,18 +3,17 @@
 use anyhow::Result;
 
 use super::{Inspection, Keys};
+use crate::report::Page;
 use crate::report::csv::text;
-use crate::report::page::Page;
-use crate::report::wording::{count, number, percent, printable};
-use crate::report::{markdown, table};
+use crate::report::wording::{count, number, percent};
 
 impl Inspection {
     pub fn to_table(&self) -> String {
-        table::render(&self.page())
+        self.page().to_table()
     }
 
     pub fn to_markdown(&self) -> String {
-        markdown::render(&self.page())
+        self.page().to_markdown()
     }
 
     /// A row for each figure, and for each item of each warning.
@@ -63,15 +62,11 @@ impl Inspection {
         }
         headline.extend(self.points.map(|points| format!(", for {points} points")));
         let small = self.groups.values().flatten().any(|(_, group)| group.too_small);
-        Page {
-            headline: printable(&headline),
-            facts: self.facts().into_iter().map(|(name, fact)| (name, printable(&fact))).collect(),
-            run: None,
-            warnings: self.warnings.iter().map(|warning| printable(&warning.message)).collect(),
-            tables: Vec::new(),
-            matrices: [self.length_table()].into_iter().chain(self.group_tables()).collect(),
-            footnote: small.then_some("* Too few items to judge."),
-        }
+        let warnings = self.warnings.iter().map(|warning| warning.message.clone()).collect();
+        let matrices = [self.length_table()].into_iter().chain(self.group_tables()).collect();
+        let mut page = Page::of(&headline, self.facts(), Vec::new(), warnings, matrices);
+        page.footnote = small.then_some("* Too few items to judge.");
+        page
     }
 
     fn facts(&self) -> Vec<(&'static str, String)> {
@@ -105,7 +100,7 @@ impl Inspection {
         let header = ["Characters", "Least", "Median", "95%", "Most", "Longest"].map(String::from);
         let rows = self.lengths.iter().rev().map(|(of, lengths)| {
             let figures = lengths.named().map(|(_, length)| number(length));
-            [(*of).into()].into_iter().chain(figures).chain([printable(&lengths.longest)]).collect()
+            [(*of).into()].into_iter().chain(figures).chain([lengths.longest.clone()]).collect()
         });
         [header.into()].into_iter().chain(rows).collect()
     }
@@ -116,10 +111,9 @@ impl Inspection {
         dimensions.sort_by_key(|(dimension, _)| *dimension == "subject");
         dimensions.into_iter().map(|(dimension, groups)| {
             let rough = if dimension == super::kinds::DEMAND { " (a rough guess)" } else { "" };
-            let heading = printable(&format!("By {}{rough}", dimension.replace('_', " ")));
+            let heading = format!("By {}{rough}", dimension.replace('_', " "));
             let rows = groups.iter().map(|(name, group)| {
-                let name =
-                    format!("{}{}", printable(name), if group.too_small { " *" } else { "" });
+                let name = format!("{name}{}", if group.too_small { " *" } else { "" });
                 vec![name, number(group.items), share(group.items, self.items)]
             });
             [vec![heading, "Items".into(), "Share".into()]].into_iter().chain(rows).collect()

@@ -73,6 +73,9 @@ pub struct Work {
     pub seconds: f64,
     #[serde(flatten)]
     pub usage: Usage,
+    /// The process's most resident memory at the end of any batch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_memory_bytes: Option<u64>,
     pub threads: usize,
     pub build: String,
 }

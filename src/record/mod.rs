@@ -20,6 +20,9 @@ pub use log::Record;
 pub use manifest::{FORMAT, Fitted, Manifest, TextSize, Weights, Work};
 pub use writer::Writer;
 
+/// Within a run's directory, a run of a few of its items in another batch shape.
+pub const NOISE_FOLDER: &str = "noise";
+
 /// A stored run, finished or not. Reading one takes no lock, so it may still be growing.
 #[derive(Debug, Clone)]
 pub struct Run {
@@ -40,6 +43,12 @@ impl Run {
         let (items, shots) = items::read(path, &manifest.data_hash)?;
         let records = log::read(path, &items, manifest.benchmark.scoring)?.records;
         Ok(Self { path: path.to_owned(), manifest, items, shots, records })
+    }
+
+    /// The run in [`NOISE_FOLDER`], if there is one.
+    pub fn noise_sample(&self) -> Result<Option<Self>> {
+        let path = self.path.join(NOISE_FOLDER);
+        path.join(log::FILE).exists().then(|| Self::open(&path)).transpose()
     }
 
     /// The records so far, in the items' order whatever their order in the file.

@@ -51,7 +51,7 @@ pub(super) fn classes(
 }
 
 /// The class that the letter stands for, if the item has classes.
-pub(super) fn label<'a>(item: &'a Item, answer: &str) -> Option<&'a String> {
+pub(crate) fn label<'a>(item: &'a Item, answer: &str) -> Option<&'a String> {
     let option = (0..item.options.len()).find(|&option| answer.chars().eq([letter(option)]))?;
     (item.option_kind == OptionKind::Labels).then(|| &item.options[option])
 }

@@ -22,9 +22,8 @@ const HEADER: [&str; 12] = [
 ];
 
 /// One header, then a row for each figure of each report.
-pub fn to_csv(reports: &[Report]) -> Result<String> {
-    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
-    writer.write_record(HEADER)?;
+pub fn to_csv<'a>(reports: impl IntoIterator<Item = &'a Report>) -> Result<String> {
+    let mut writer = writer(HEADER)?;
     for report in reports {
         let run = [&report.run, &report.model, &report.benchmark].map(|name| text(name));
         let mut row = |group: [&str; 2], metric: &str, items: usize, estimate: &Estimate| {
@@ -56,6 +55,15 @@ pub fn to_csv(reports: &[Report]) -> Result<String> {
         }
     }
     Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+/// Takes rows as tuples, after this header.
+pub(crate) fn writer<'a>(
+    header: impl IntoIterator<Item = &'a str>,
+) -> Result<csv::Writer<Vec<u8>>> {
+    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
+    writer.write_record(header)?;
+    Ok(writer)
 }
 
 /// Keeps a spreadsheet from running the user's text as a formula.

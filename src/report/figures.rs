@@ -1,7 +1,7 @@
 //! The tables of a page. The first row of each is its header.
 
-use super::page::{Row, interval_name};
-use super::wording::{figure, number, percent, printable, range, range_of};
+use super::page::Row;
+use super::wording::{figure, interval_name, number, percent, printable, range, range_of};
 use super::{Class, Group, Report, SUBJECT, WEAKEST_SUBJECTS};
 use crate::marking::Metric;
 use crate::stats::Estimate;
@@ -10,7 +10,8 @@ use crate::stats::Estimate;
 pub(super) fn tables(report: &Report) -> Vec<Vec<Row>> {
     let table = |heading: &str, groups: &indexmap::map::Slice<String, Group>| {
         let figure = if report.points.is_some() { "Points" } else { "Accuracy" };
-        let header = [printable(heading), "Items".into(), figure.into(), interval_name(report)];
+        let header =
+            [printable(heading), "Items".into(), figure.into(), interval_name(&report.intervals)];
         std::iter::once(header).chain(groups.iter().map(row)).collect()
     };
     let others = report.groups.iter().filter(|(dimension, _)| *dimension != SUBJECT);
@@ -43,7 +44,7 @@ fn row((name, group): (&String, &Group)) -> Row {
 }
 
 fn metrics(report: &Report, heading: &str, metrics: &[Metric], items: usize) -> Option<Vec<Row>> {
-    let header = [heading.into(), "Items".into(), "Mean".into(), interval_name(report)];
+    let header = [heading.into(), "Items".into(), "Mean".into(), interval_name(&report.intervals)];
     let row = |&metric: &Metric| {
         let estimate = report.metrics.get(metric.name())?;
         let name = metric.name().trim_start_matches("accuracy_").replace('_', " ");

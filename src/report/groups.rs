@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::SUBJECT;
 use super::sample::Sample;
+use crate::benchmark::Benchmark;
 use crate::dataset::Item;
 use crate::marking::{Metric, Outcome};
 use crate::record::Run;
@@ -59,17 +60,10 @@ pub(super) fn groups(
     intervals: &Intervals,
 ) -> BTreeMap<String, IndexMap<String, Group>> {
     let benchmark = &run.manifest.benchmark;
-    let has_multi = benchmark.scoring.multi.is_some();
     let mut members: BTreeMap<(&str, &str), Vec<&Outcome>> = BTreeMap::new();
     for outcome in outcomes {
-        let item = outcome.item;
-        let mut join = |group| members.entry(group).or_default().push(outcome);
-        join((SUBJECT, &item.subject));
-        if has_multi {
-            join((ANSWERS, kind_of_answer(item)));
-        }
-        for (dimension, names) in item.groups.iter().filter(|(name, _)| *name != SUBJECT) {
-            names.iter().for_each(|name| join((dimension, name)));
+        for group in memberships(outcome.item, benchmark) {
+            members.entry(group).or_default().push(outcome);
         }
     }
     let mut groups: BTreeMap<String, IndexMap<String, Group>> = BTreeMap::new();
@@ -94,6 +88,18 @@ pub(super) fn groups(
         });
     }
     groups
+}
+
+/// The dimension and the name of each group that the item is in.
+pub(crate) fn memberships<'a>(
+    item: &'a Item,
+    benchmark: &Benchmark,
+) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let answers = benchmark.scoring.multi.map(|_| (ANSWERS, kind_of_answer(item)));
+    let others = item.groups.iter().filter(|(dimension, _)| *dimension != SUBJECT);
+    let others =
+        others.flat_map(|(dimension, names)| names.iter().map(|name| (&**dimension, &**name)));
+    [(SUBJECT, &*item.subject)].into_iter().chain(answers).chain(others)
 }
 
 fn kind_of_answer(item: &Item) -> &'static str {

@@ -2,9 +2,8 @@
 
 use super::page::Page;
 
-pub(crate) fn render(page: &Page) -> String {
-    let facts = page.facts.iter().map(|(name, fact)| (*name, fact));
-    let facts = facts.chain(page.run.iter().map(|run| ("Run", run)));
+pub(super) fn render(page: &Page) -> String {
+    let facts = page.facts.iter().chain(&page.runs);
     let facts: Vec<_> = facts.map(|(name, fact)| format!("- {name}: {}", escape(fact))).collect();
     let mut blocks = vec![format!("## {}", escape(&page.headline)), facts.join("\n")];
     blocks.extend(page.warnings.iter().map(|text| format!("> **Warning.** {}", escape(text))));
@@ -13,6 +12,7 @@ pub(crate) fn render(page: &Page) -> String {
     }
     blocks.extend(page.tables.iter().map(|rows| table(rows, "|---|--:|--:|---|")));
     blocks.extend(page.footnote.map(escape));
+    blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
 }
 

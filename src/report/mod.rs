@@ -1,13 +1,13 @@
 //! A run's figures and warnings, and their forms for people and for programs.
 
-mod classes;
+pub(crate) mod classes;
 pub(crate) mod csv;
 mod figures;
-mod groups;
-pub(crate) mod markdown;
-pub(crate) mod page;
-mod sample;
-pub(crate) mod table;
+pub(crate) mod groups;
+mod markdown;
+mod page;
+pub(crate) mod sample;
+mod table;
 mod warning;
 pub(crate) mod wording;
 
@@ -24,12 +24,16 @@ use crate::record::{Fitted, Run, TextSize, Work};
 use crate::stats::{Estimate, Intervals};
 pub use classes::Class;
 pub use groups::{Group, Points};
+pub use page::Page;
 use sample::{Sample, mean};
 pub use warning::Warning;
 
 /// The dimension of `groups` that every run has.
 const SUBJECT: &str = "subject";
-const MACRO_F1: &str = "macro_f1";
+pub(crate) const MACRO_F1: &str = "macro_f1";
+/// Accuracy under each average, whichever the benchmark's own is.
+pub(crate) const AVERAGED: [(&str, Average); 2] =
+    [("accuracy_micro", Average::Micro), ("accuracy_macro", Average::Macro)];
 const WEAKEST_SUBJECTS: usize = 5;
 
 /// A pure function of a run's records. As JSON it is the `report` format of `docs/formats.md`.
@@ -111,9 +115,7 @@ impl Report {
         let all = Sample::new(manifest, &outcomes);
         let (classes, macro_f1) = classes::classes(&outcomes, intervals);
         let mut metrics = all.metrics([Metric::Accuracy], intervals);
-        for (name, average) in
-            [("accuracy_micro", Average::Micro), ("accuracy_macro", Average::Macro)]
-        {
+        for (name, average) in AVERAGED {
             metrics.extend(
                 all.estimate(Metric::Accuracy, average, intervals).map(|found| (name, found)),
             );
@@ -168,11 +170,11 @@ impl Report {
 
     /// Text for a terminal of 80 columns.
     pub fn to_table(&self) -> String {
-        table::render(&page::Page::new(self))
+        Page::new(self).to_table()
     }
 
     pub fn to_markdown(&self) -> String {
-        markdown::render(&page::Page::new(self))
+        Page::new(self).to_markdown()
     }
 }
 

@@ -1,42 +1,67 @@
 //! What a report says to a person, in what order. The terminal and Markdown forms only lay it out.
 
-use super::wording::{count, figure, number, percent, printable, range, range_of};
-use super::{Group, MACRO_F1, Report, SUBJECT, figures};
+use super::wording::{count, figure, interval_name, number, percent, printable, range, range_of};
+use super::{Group, MACRO_F1, Report, SUBJECT, figures, markdown, table};
 use crate::benchmark::{Average, MultiMethod, Normalization, Style, Subset};
 use crate::marking::Metric;
 use crate::stats::Method;
 
-pub(crate) type Row = [String; 4];
+pub(super) type Row = [String; 4];
 
-/// Plain text throughout, with no control characters.
-pub(crate) struct Page {
-    pub headline: String,
-    pub facts: Vec<(&'static str, String)>,
-    pub run: Option<String>,
-    pub warnings: Vec<String>,
+/// Something to tell a person, as plain text with no control characters.
+pub struct Page {
+    pub(super) headline: String,
+    pub(super) facts: Vec<(&'static str, String)>,
+    /// Directories, each with a label.
+    pub(super) runs: Vec<(&'static str, String)>,
+    pub(super) warnings: Vec<String>,
     /// The first row of each is its header.
-    pub tables: Vec<Vec<Row>>,
+    pub(super) tables: Vec<Vec<Row>>,
     /// Tables with columns of their own.
-    pub matrices: Vec<Vec<Vec<String>>>,
-    pub footnote: Option<&'static str>,
+    pub(super) matrices: Vec<Vec<Vec<String>>>,
+    pub(crate) footnote: Option<&'static str>,
 }
 
 impl Page {
+    /// Takes users' text as it is, and leaves out empty matrices.
+    pub(crate) fn of(
+        headline: &str,
+        mut facts: Vec<(&'static str, String)>,
+        mut runs: Vec<(&'static str, String)>,
+        mut warnings: Vec<String>,
+        mut matrices: Vec<Vec<Vec<String>>>,
+    ) -> Self {
+        matrices.retain(|rows| !rows.is_empty());
+        let labelled = facts.iter_mut().chain(&mut runs).map(|(_, text)| text);
+        for text in labelled.chain(&mut warnings).chain(matrices.iter_mut().flatten().flatten()) {
+            *text = printable(text);
+        }
+        let headline = printable(headline);
+        Self { headline, facts, runs, warnings, tables: Vec::new(), matrices, footnote: None }
+    }
+
+    /// Text for a terminal. Only a wide matrix takes more than 80 columns.
+    pub fn to_table(&self) -> String {
+        table::render(self)
+    }
+
+    pub fn to_markdown(&self) -> String {
+        markdown::render(self)
+    }
+
     pub fn new(report: &Report) -> Self {
         let groups = report.groups.values().flat_map(|groups| groups.values());
         let estimates = report.metrics.values().chain(groups.map(Group::headline));
         let classes = report.classes.values().flat_map(|class| [&class.precision, &class.recall]);
         let mut estimates = estimates.chain(classes.flatten());
         let has_star = estimates.any(|estimate| estimate.method == Method::Wilson);
+        let runs = vec![("Run", report.run.clone())];
+        let warnings = report.warnings.iter().map(ToString::to_string).collect();
         Self {
-            headline: printable(&headline(report)),
-            facts: facts(report).into_iter().map(|(name, fact)| (name, printable(&fact))).collect(),
-            run: Some(printable(&report.run)),
-            warnings: report.warnings.iter().map(ToString::to_string).collect(),
             tables: figures::tables(report),
-            matrices: figures::matrices(report),
             footnote: has_star
                 .then_some("* Wilson interval: too few right or wrong answers for the bootstrap."),
+            ..Self::of(&headline(report), facts(report), runs, warnings, figures::matrices(report))
         }
     }
 }
@@ -54,7 +79,7 @@ fn headline(report: &Report) -> String {
         };
     };
     let value = figure(metric, estimate.value);
-    let interval = format!("({} {})", interval_name(report), range_of(metric, estimate));
+    let interval = format!("({} {})", interval_name(&report.intervals), range_of(metric, estimate));
     match (report.points, report.chance) {
         (Some(points), _) => {
             // Single precision hides the rounding error of the sums.
@@ -66,11 +91,6 @@ fn headline(report: &Report) -> String {
         }
         (None, None) => format!("{name}: perplexity {value} {interval}"),
     }
-}
-
-pub(super) fn interval_name(report: &Report) -> String {
-    // Single precision hides the rounding error of the product.
-    format!("{}% interval", (100.0 * report.intervals.confidence) as f32)
 }
 
 fn facts(report: &Report) -> Vec<(&'static str, String)> {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 use crate::benchmark::Average;
+use crate::dataset::Item;
 use crate::marking::{self, ItemValue, Metric, Outcome};
 use crate::record::Manifest;
 use crate::stats::{Estimate, Intervals, Tally, Unit};
@@ -52,9 +53,7 @@ impl<'a> Sample<'a> {
         intervals: &Intervals,
     ) -> IndexMap<&'static str, Estimate> {
         let named = |metric: Metric| {
-            let follows_benchmark = matches!(metric, Metric::Accuracy | Metric::Normalized(_));
-            let average =
-                if follows_benchmark { self.manifest.benchmark.average } else { Average::Micro };
+            let average = average_of(metric, self.manifest.benchmark.average);
             Some((metric.name(), self.estimate(metric, average, intervals)?))
         };
         metrics.into_iter().filter_map(named).collect()
@@ -70,9 +69,7 @@ impl<'a> Sample<'a> {
         let all = || subjects.iter().flatten();
         if Metric::OF_TEXTS.contains(&metric) {
             let mean = intervals.series_mean(&all().map(unit).collect::<Vec<_>>())?;
-            let [value, low, high] =
-                [mean.value, mean.low, mean.high].map(|end| metric.of_mean(end));
-            return Some(Estimate { value, low, high, ..mean });
+            return Some(mean.map(|end| metric.of_mean(end)));
         }
         let is_count =
             matches!(metric, Metric::Accuracy | Metric::Normalized(_) | Metric::ExactMatch);
@@ -87,17 +84,8 @@ impl<'a> Sample<'a> {
                 Average::Macro => intervals.macro_average(&tallies),
             };
         }
-        let wholes = |values: &Vec<ItemValue>| {
-            let scale = if average == Average::Macro { values.len() as f64 } else { 1.0 };
-            let wholes = values.chunk_by(|a, b| a.whole == b.whole);
-            let totals = wholes.map(|parts| Unit::total(parts.iter().map(unit)));
-            totals
-                .map(|total| Unit { sum: total.sum / scale, weight: total.weight / scale })
-                .collect()
-        };
-        let most_letters = all().map(|value| value.item.options.len() - 1).max()?;
-        let most = if metric.is_fraction() { 1.0 } else { most_letters as f64 };
-        intervals.weighted_mean(&subjects.iter().map(wholes).collect::<Vec<_>>(), most)
+        let units: Vec<_> = subjects.iter().map(|values| wholes(values, average)).collect();
+        intervals.weighted_mean(&units, most(metric, all().map(|value| value.item)))
     }
 
     pub fn chance(&self) -> Option<f64> {
@@ -112,11 +100,30 @@ impl<'a> Sample<'a> {
     }
 }
 
+/// The average that the metric takes, in a benchmark whose accuracy takes the `usual` one.
+pub(crate) fn average_of(metric: Metric, usual: Average) -> Average {
+    if matches!(metric, Metric::Accuracy | Metric::Normalized(_)) { usual } else { Average::Micro }
+}
+
+/// One subject's values, with an item's parts as one unit, weighted for the average.
+pub(crate) fn wholes(values: &[ItemValue], average: Average) -> Vec<Unit> {
+    let scale = if average == Average::Macro { values.len() as f64 } else { 1.0 };
+    let wholes = values.chunk_by(|a, b| a.whole == b.whole);
+    let totals = wholes.map(|parts| Unit::total(parts.iter().map(unit)));
+    totals.map(|total| Unit { sum: total.sum / scale, weight: total.weight / scale }).collect()
+}
+
+/// The highest value that a fraction, or a count of wrong letters, can take on these items.
+pub(crate) fn most<'a>(metric: Metric, items: impl Iterator<Item = &'a Item>) -> f64 {
+    let letters = items.map(|item| item.options.len() - 1).max().unwrap_or(0);
+    if metric.is_fraction() { 1.0 } else { letters as f64 }
+}
+
 fn unit(value: &ItemValue) -> Unit {
     Unit { sum: value.value * value.weight, weight: value.weight }
 }
 
-pub(super) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+pub(crate) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     let (sum, count) = values.fold((0.0, 0), |(sum, count), value| (sum + value, count + 1));
     (count > 0).then(|| sum / f64::from(count))
 }

@@ -6,17 +6,19 @@ use super::page::{Page, Row};
 
 const WIDTH: u16 = 80;
 
-pub(crate) fn render(page: &Page) -> String {
+pub(super) fn render(page: &Page) -> String {
     let facts = labelled(page.facts.iter().map(|(name, fact)| [*name, fact]));
-    // The path is never wrapped, so that it can be copied.
-    let run = page.run.as_ref().map_or(String::new(), |run| format!("\n{:<8} {run}", "Run"));
-    let mut blocks = vec![grid([[&*page.headline]]).trim_fmt(), format!("{facts}{run}")];
+    // A path is never wrapped, so that it can be copied.
+    let runs = page.runs.iter().map(|(label, run)| format!("\n{label:<8} {run}"));
+    let facts = facts + &runs.collect::<String>();
+    let mut blocks = vec![grid([[&*page.headline]]).trim_fmt(), facts];
     blocks.extend(page.warnings.iter().map(|warning| labelled([["Warning", warning]])));
     blocks.extend(page.matrices.iter().map(|rows| matrix(rows)));
     if !page.tables.is_empty() {
         blocks.push(figures(page));
     }
     blocks.extend(page.footnote.map(str::to_owned));
+    blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
 }
 

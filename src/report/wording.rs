@@ -3,18 +3,18 @@
 use indicatif::HumanCount;
 
 use crate::marking::Metric;
-use crate::stats::{Estimate, Method};
+use crate::stats::{Estimate, Intervals, Method};
 
 pub(crate) fn percent(fraction: f64) -> String {
     format!("{:.1}%", 100.0 * fraction)
 }
 
 /// In percent if the metric is a fraction.
-pub(super) fn figure(metric: Metric, value: f64) -> String {
+pub(crate) fn figure(metric: Metric, value: f64) -> String {
     if metric.is_fraction() { percent(value) } else { decimal(metric, value) }
 }
 
-fn decimal(metric: Metric, value: f64) -> String {
+pub(crate) fn decimal(metric: Metric, value: f64) -> String {
     match metric {
         Metric::Perplexity | Metric::BitsPerByte => format!("{value:.4}"),
         _ if metric.is_fraction() => format!("{:.1}", 100.0 * value),
@@ -22,12 +22,17 @@ fn decimal(metric: Metric, value: f64) -> String {
     }
 }
 
+pub(crate) fn interval_name(intervals: &Intervals) -> String {
+    // Single precision hides the rounding error of the product.
+    format!("{}% interval", (100.0 * intervals.confidence) as f32)
+}
+
 /// The interval's ends in percent, starred where they are Wilson's.
-pub(super) fn range(estimate: &Estimate) -> String {
+pub(crate) fn range(estimate: &Estimate) -> String {
     range_of(Metric::Accuracy, estimate)
 }
 
-pub(super) fn range_of(metric: Metric, estimate: &Estimate) -> String {
+pub(crate) fn range_of(metric: Metric, estimate: &Estimate) -> String {
     let star = if estimate.method == Method::Wilson { "*" } else { "" };
     format!("{} to {}{star}", decimal(metric, estimate.low), decimal(metric, estimate.high))
 }

@@ -1,5 +1,6 @@
 //! Scores a benchmark's items into a run directory, carrying on from what is there.
 
+mod noise;
 mod plan;
 mod questions;
 mod session;
@@ -18,6 +19,7 @@ use crate::marking::LEAST_DEV_ITEMS;
 use crate::model::Resolved;
 use crate::prompt::Prompter;
 use crate::record::{self, Manifest, Weights, Writer};
+pub use noise::measure_noise;
 use plan::Task;
 use session::{Meter, Sink};
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::{Amount, Event};
 use crate::dataset::Item;
@@ -16,11 +17,12 @@ pub(super) struct Meter<'a> {
     scorer: &'a mut dyn Scorer,
     usage: Usage,
     start: Instant,
+    peak_memory_bytes: Option<u64>,
 }
 
 impl<'a> Meter<'a> {
     pub fn new(scorer: &'a mut dyn Scorer) -> Self {
-        Self { scorer, usage: Usage::default(), start: Instant::now() }
+        Self { scorer, usage: Usage::default(), start: Instant::now(), peak_memory_bytes: None }
     }
 
     /// Scores a request for each item, which `request` makes from the item's place.
@@ -38,6 +40,7 @@ impl<'a> Meter<'a> {
                 refuse!("{}: the model's logits are not finite", cannot_score(broken.index));
             }
             answered += batch.len();
+            self.peak_memory_bytes = self.peak_memory_bytes.max(resident_bytes());
             on_batch(batch)
         };
         let usage = self.scorer.score(&mut (0..items.len()).map(request), &mut check);
@@ -62,10 +65,19 @@ impl<'a> Meter<'a> {
             records: sink.records,
             seconds: self.start.elapsed().as_secs_f64(),
             usage: self.usage,
+            peak_memory_bytes: self.peak_memory_bytes,
             threads: engine.threads,
             build: engine.build.clone(),
         })
     }
+}
+
+/// The system's own high-water mark would not do: it counts a model's conversion, and the runs before.
+fn resident_bytes() -> Option<u64> {
+    let (us, mut system) = (sysinfo::get_current_pid().ok()?, System::new().ok()?);
+    let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[us]), false, memory);
+    Some(system.process(us)?.memory())
 }
 
 /// Where finished records go.

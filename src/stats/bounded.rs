@@ -48,7 +48,8 @@ pub(super) fn estimate(subjects: &[Drawn], (least, most): (f64, f64), confidence
         alike.entry((strongest / pull(subject)).log2().round() as i32).or_default().push(*subject);
     }
     let reach = |sign: f64, bound: f64| {
-        let pools: Vec<Pool> = alike.values().map(|alike| pool(alike, sign, total.weight)).collect();
+        let pools: Vec<Pool> =
+            alike.values().map(|alike| pool(alike, sign, total.weight)).collect();
         reach_down(&pools, sign * bound, normal_reach(confidence).powi(2))
     };
     let (low, high) = (value - reach(1.0, least), value + reach(-1.0, most));
@@ -61,11 +62,13 @@ fn pool(subjects: &[Drawn], sign: f64, all_weight: f64) -> Pool {
     let (total, count) = (Unit::total(units().copied()), units().count() as f64);
     let mean = total.mean();
     // Linearized, so that units of unequal weight can count alike.
-    let linear = |unit: &Unit| sign * (mean + (unit.sum - mean * unit.weight) * count / total.weight);
+    let linear =
+        |unit: &Unit| sign * (mean + (unit.sum - mean * unit.weight) * count / total.weight);
     let mut values: Vec<f64> = units().map(linear).collect();
     values.sort_unstable_by(f64::total_cmp);
     let share = |same: &[f64]| (same[0], same.len() as f64 / count);
-    let squares = |subject: &Drawn| subject.units.iter().map(|unit| unit.weight.powi(2)).sum::<f64>();
+    let squares =
+        |subject: &Drawn| subject.units.iter().map(|unit| unit.weight.powi(2)).sum::<f64>();
     let unseen = subjects.iter().map(|subject| subject.unseen * squares(subject)).sum::<f64>()
         / subjects.iter().map(squares).sum::<f64>();
     Pool {

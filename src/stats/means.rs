@@ -33,6 +33,13 @@ impl Unit {
     }
 }
 
+/// Joins a series' neighbours into stretches that are long enough to be independent.
+pub fn blocks(series: &[Unit]) -> Vec<Unit> {
+    let count = series.len().min(BLOCKS);
+    let edge = |block: usize| block * series.len() / count;
+    (0..count).map(|at| Unit::total(series[edge(at)..edge(at + 1)].iter().copied())).collect()
+}
+
 impl Intervals {
     /// The weighted mean of values from 0 to `most`, with units resampled within their strata.
     pub fn weighted_mean(&self, strata: &[Vec<Unit>], most: f64) -> Option<Estimate> {
@@ -51,7 +58,9 @@ impl Intervals {
             && pulls.iter().sum::<f64>() >= PULLS_PER_STANDARD_ERROR.powi(2) * strongest;
         if is_sound {
             let terms = |unit: &Unit| [(0, unit.sum), (1, unit.weight)];
-            return Some(self.resample(strata, 2, terms, |totals| totals[0] / totals[1]));
+            return Some(
+                self.resample(strata, MOST_DRAWS, 2, terms, |totals| totals[0] / totals[1]),
+            );
         }
         // No values in a range vary more than those at its two ends, so this errs on the wide side.
         let count = total.weight.powi(2) / units().map(|unit| unit.weight.powi(2)).sum::<f64>();
@@ -62,14 +71,13 @@ impl Intervals {
 
     /// The weighted mean of two or more units whose neighbours are alike, such as a text's passages.
     pub fn series_mean(&self, series: &[Unit]) -> Option<Estimate> {
-        let count = series.len().min(BLOCKS);
+        let blocks = blocks(series);
+        let count = blocks.len();
         let student = StudentsT::new(0.0, 1.0, count as f64 - 1.0).ok()?;
-        let edge = |block: usize| block * series.len() / count;
-        let blocks =
-            (0..count).map(|at| Unit::total(series[edge(at)..edge(at + 1)].iter().copied()));
-        let total = Unit::total(blocks.clone());
+        let total = Unit::total(blocks.iter().copied());
         let value = total.mean();
-        let squares: f64 = blocks.map(|block| (block.sum - value * block.weight).powi(2)).sum();
+        let squares: f64 =
+            blocks.iter().map(|block| (block.sum - value * block.weight).powi(2)).sum();
         let error = (squares * count as f64 / (count - 1) as f64).sqrt() / total.weight;
         let reach = error * student.inverse_cdf((1.0 + self.confidence) / 2.0);
         Some(Estimate {
@@ -95,7 +103,7 @@ impl Intervals {
             let present = totals.chunks(2).filter(|class| class[1] > 0.0);
             present.clone().map(|class| class[0] / class[1]).sum::<f64>() / present.count() as f64
         };
-        let estimate = self.resample(&[pairs], 2 * classes, terms, mean_f1);
+        let estimate = self.resample(&[pairs], MOST_DRAWS, 2 * classes, terms, mean_f1);
         // With few errors or few hits the resamples hardly vary, and prove nothing by it.
         let hits = pairs.iter().filter(|(key, predicted)| key == predicted).count();
         if hits.min(pairs.len() - hits) >= LEAST_UNITS / 2 {
@@ -110,6 +118,7 @@ impl Intervals {
     pub(super) fn resample<U, const TERMS: usize>(
         &self,
         strata: &[impl AsRef<[U]>],
+        most_draws: usize,
         width: usize,
         terms: impl Fn(&U) -> [(usize, f64); TERMS],
         figure: impl Fn(&[f64]) -> f64,
@@ -121,7 +130,7 @@ impl Intervals {
         let (mut observed, mut kept, mut plans) = (vec![0.0; width], vec![0.0; width], Vec::new());
         for units in strata.iter().map(AsRef::as_ref) {
             let others = units.len().saturating_sub(1).max(1);
-            let draws = others.min(MOST_DRAWS);
+            let draws = others.min(most_draws);
             let drawn_share = (draws as f64 / others as f64).sqrt();
             for unit in units {
                 add(&mut observed, unit, 1.0);

@@ -13,7 +13,7 @@ mod sweep;
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, Normal};
 
-pub use means::Unit;
+pub use means::{Unit, blocks};
 pub use paired::differences;
 pub use planning::items_needed;
 pub use significance::{Significance, Test, holm};
@@ -27,6 +27,13 @@ pub struct Estimate {
     pub low: f64,
     pub high: f64,
     pub method: Method,
+}
+
+impl Estimate {
+    /// The same on another scale, which must rise with this one.
+    pub fn map(self, scale: impl Fn(f64) -> f64) -> Self {
+        Self { value: scale(self.value), low: scale(self.low), high: scale(self.high), ..self }
+    }
 }
 
 /// How an interval was found.

@@ -32,7 +32,8 @@ impl Intervals {
             && subjects.iter().all(|units| units.len() > 1);
         Some(if is_sound {
             let terms = |unit: &Unit| [(0, unit.sum), (1, unit.weight)];
-            self.resample(subjects, 2, terms, |totals| totals[0] / totals[1])
+            // Every draw is made: a smaller resample would hold too few flips.
+            self.resample(subjects, usize::MAX, 2, terms, |totals| totals[0] / totals[1])
         } else {
             bounded::estimate(&Drawn::endless(subjects), (-most, most), self.confidence)
         })

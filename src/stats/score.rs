@@ -24,7 +24,9 @@ fn lower_bound(pools: &[Stratum], critical: f64) -> f64 {
     if observed == 0.0 {
         return 0.0;
     }
-    invert(observed, critical, |multiplier| weighted_mean(pools, |pool| likeliest(pool, multiplier)))
+    invert(observed, critical, |multiplier| {
+        weighted_mean(pools, |pool| likeliest(pool, multiplier))
+    })
 }
 
 /// The lowest average that the test lets stand, given the likeliest one for each multiplier.

@@ -20,7 +20,8 @@ impl Survey {
     /// count for a micro average, 1 for a macro average, or the points possible.
     pub fn new(subjects: &[(usize, f64)], seed: u64) -> Self {
         let total: f64 = subjects.iter().map(|(_, weight)| weight).sum();
-        let subjects: Vec<_> = subjects.iter().map(|&(size, weight)| (size, weight / total)).collect();
+        let subjects: Vec<_> =
+            subjects.iter().map(|&(size, weight)| (size, weight / total)).collect();
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let mut turns = Vec::new();
         for (subject, &(size, share)) in subjects.iter().enumerate() {
@@ -60,7 +61,12 @@ impl Survey {
 
     /// The whole benchmark's score, from each subject's values so far, which run from 0 to `most`.
     /// They must be a beginning of the order. Once all are there, the interval is a point.
-    pub fn estimate(&self, seen: &[Vec<Unit>], most: f64, intervals: &Intervals) -> Option<Estimate> {
+    pub fn estimate(
+        &self,
+        seen: &[Vec<Unit>],
+        most: f64,
+        intervals: &Intervals,
+    ) -> Option<Estimate> {
         let weights = self.weigh(&seen.iter().map(Vec::len).collect::<Vec<_>>());
         let scaled = |(units, &(share, _)): (&Vec<Unit>, &(f64, f64))| -> Vec<Unit> {
             let scale = share / Unit::total(units.iter().copied()).weight;

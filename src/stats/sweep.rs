@@ -28,6 +28,20 @@ pub struct Shares {
     pub seeds: f64,
 }
 
+impl Sweep {
+    fn new(mean: Estimate, scores: Vec<f64>, variance_shares: Shares) -> Self {
+        let (lowest, highest) = (Statistics::min(&scores), Statistics::max(&scores));
+        let standard_deviation = scores.iter().std_dev();
+        Self { mean, scores, standard_deviation, lowest, highest, variance_shares }
+    }
+
+    /// The same on another scale, which must rise with this one.
+    pub fn map(self, scale: impl Fn(f64) -> f64) -> Self {
+        let scores = self.scores.into_iter().map(&scale).collect();
+        Self::new(self.mean.map(scale), scores, self.variance_shares)
+    }
+}
+
 impl Intervals {
     /// Takes each seed's values from 0 to `most`, by subject, with the same units in the same
     /// order. It needs two seeds and a unit.
@@ -58,19 +72,14 @@ impl Intervals {
         });
         let of_both = variance(residuals.map(|left| left * left).sum()) / (count * (count - 1.0));
 
-        let (items_alone, seeds_alone) = ((of_items - of_both).max(0.0), (of_seeds - of_both).max(0.0));
+        let (items_alone, seeds_alone) =
+            ((of_items - of_both).max(0.0), (of_seeds - of_both).max(0.0));
         let seed_reach = student.inverse_cdf((1.0 + self.confidence) / 2.0) * seeds_alone.sqrt();
         let low = (value - seed_reach.hypot(value - over_items.low)).max(0.0);
         let high = (value + seed_reach.hypot(over_items.high - value)).min(most);
         let from_seeds = seeds_alone + of_both;
         let share = if from_seeds > 1e-24 { from_seeds / (from_seeds + items_alone) } else { 0.0 };
-        Some(Sweep {
-            mean: Estimate { low, high, ..over_items },
-            standard_deviation: scores.iter().std_dev(),
-            lowest: Statistics::min(&scores),
-            highest: Statistics::max(&scores),
-            scores,
-            variance_shares: Shares { items: 1.0 - share, seeds: share },
-        })
+        let shares = Shares { items: 1.0 - share, seeds: share };
+        Some(Sweep::new(Estimate { low, high, ..over_items }, scores, shares))
     }
 }

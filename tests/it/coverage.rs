@@ -109,7 +109,8 @@ fn single(mut exam: Exam) -> bool {
 }
 
 fn clustered(mut exam: Exam) -> bool {
-    let units = exam.units(4, |exam, accuracy, parts| exam.together(parts, |exam| exam.mark(accuracy)));
+    let units =
+        exam.units(4, |exam, accuracy, parts| exam.together(parts, |exam| exam.mark(accuracy)));
     holds(exam.intervals.weighted_mean(&units, 1.0), exam.average(|accuracy| accuracy))
 }
 
@@ -190,7 +191,8 @@ const ALARMS: [Design; 7] = [
 fn row<const N: usize>(design: Design, sizes: [usize; N], exams: u64) -> [f64; N] {
     let (name, is_macro, trial) = design;
     let shares = sizes.map(|items| {
-        let hits = (0..exams).into_par_iter().filter(|&seed| trial(Exam::new(items, is_macro, seed)));
+        let hits =
+            (0..exams).into_par_iter().filter(|&seed| trial(Exam::new(items, is_macro, seed)));
         hits.count() as f64 / exams as f64
     });
     println!("| {name} | {} |", shares.map(|share| format!("{:.1}%", 100.0 * share)).join(" | "));

@@ -3,6 +3,8 @@
 mod support;
 
 mod benchmarks;
+mod compare;
+mod compare_command;
 mod convert;
 mod coverage;
 mod engine;

@@ -50,7 +50,8 @@ fn differences_and_tests_match_scipy_and_statsmodels() {
         assert_paired(&changes, case, case["method"].as_str().unwrap(), test);
     }
     let case = reference("clustered");
-    let clusters = field::<Vec<f64>>(&case, "sums").into_iter().zip(field::<Vec<f64>>(&case, "parts"));
+    let clusters =
+        field::<Vec<f64>>(&case, "sums").into_iter().zip(field::<Vec<f64>>(&case, "parts"));
     let changes = clusters.map(|(sum, weight)| Unit { sum, weight }).collect();
     assert_paired(&[changes], &case, "bootstrap", Test::Permutation);
 }

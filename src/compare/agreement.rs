@@ -1,0 +1,71 @@
+//! How alike two runs' answers are, item by item.
+
+use serde::Serialize;
+
+use super::sheet::Sheet;
+use crate::benchmark::Style;
+use crate::dataset::Item;
+use crate::marking::{Metric, Outcome};
+use crate::report::sample::mean;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Agreement {
+    /// The marked items that both runs have scored.
+    #[serde(rename = "marked_items")]
+    pub items: usize,
+    pub flips: Flips,
+    /// The mean KL divergence, in nats, of the second run's distribution over an item's options
+    /// from the first's. It is of single-choice items, and unset if the runs' styles differ.
+    pub kl: Option<f64>,
+}
+
+/// An item with several records is right if most of them are. From wrong to wrong is no flip.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Flips {
+    pub to_wrong: usize,
+    pub to_right: usize,
+}
+
+impl Agreement {
+    pub(super) fn new<'a>(
+        base: &Sheet,
+        run: &Sheet,
+        items: impl IntoIterator<Item = &'a Item>,
+    ) -> Self {
+        let [ours, theirs] = [base, run].map(|sheet| sheet.run.manifest.benchmark.scoring.style());
+        let has_distributions = ours == theirs && ours != Style::Perplexity;
+        let (mut marked, mut flips, mut divergences) = (0, Flips::default(), Vec::new());
+        for item in items {
+            let is_right = |sheet: &Sheet| Some(sheet.value(item, Metric::Accuracy)?.value > 0.5);
+            let Some((was_right, is_right)) = is_right(base).zip(is_right(run)) else { continue };
+            marked += 1;
+            flips.to_wrong += usize::from(was_right && !is_right);
+            flips.to_right += usize::from(!was_right && is_right);
+            if has_distributions && !item.multi {
+                divergences.push(divergence(base.outcomes(item), run.outcomes(item)));
+            }
+        }
+        Self { items: marked, flips, kl: mean(divergences.into_iter()) }
+    }
+}
+
+fn divergence(base: &[Outcome], run: &[Outcome]) -> f64 {
+    let pairs = log_shares(base).into_iter().zip(log_shares(run));
+    pairs.map(|(base, run)| base.exp() * (base - run)).sum::<f64>().max(0.0)
+}
+
+/// The logarithm of each option's share of the options' probability, averaged over the records.
+fn log_shares(outcomes: &[Outcome]) -> Vec<f64> {
+    let records = || outcomes.iter().map(|outcome| &outcome.record.logprobs);
+    let totals: Vec<f64> = records().map(|logprobs| log_sum(logprobs)).collect();
+    let share = |option: usize| {
+        let shares = records().zip(&totals).map(|(logprobs, total)| logprobs[option] - total);
+        log_sum(&shares.collect::<Vec<_>>()) - (outcomes.len() as f64).ln()
+    };
+    (0..outcomes[0].record.logprobs.len()).map(share).collect()
+}
+
+fn log_sum(logs: &[f64]) -> f64 {
+    let top = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    top + logs.iter().map(|log| (log - top).exp()).sum::<f64>().ln()
+}

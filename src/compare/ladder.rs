@@ -1,0 +1,197 @@
+//! The tables that end a command of several runs: what each model costs, and what it loses.
+
+use std::iter::once;
+
+use indicatif::DecimalBytes;
+use serde::Serialize;
+
+use super::page::{Table, table};
+use super::sheet::check_same_data;
+use super::wording::{self, amount, ends, signed};
+use super::{Comparison, Comparisons, Question};
+use crate::marking::Metric;
+use crate::record::Run;
+use crate::report::wording::{count, figure, interval_name, number, percent, range_of};
+use crate::report::{Page, Report};
+use crate::stats::Intervals;
+
+/// A finished run of the command, with the places of its model and benchmark among those given.
+pub struct Entry {
+    pub model: usize,
+    pub benchmark: usize,
+    pub run: Run,
+    pub report: Report,
+}
+
+/// One model on one benchmark.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Rung {
+    pub model_bytes: u64,
+    /// The most resident memory seen while scoring, which leaves out a GPU's own.
+    pub peak_memory_bytes: Option<u64>,
+    pub tokens_per_second: Option<f64>,
+    /// Against the first model that has a result. Unset for that one, and where items differ.
+    pub comparison: Option<Comparison>,
+}
+
+pub struct Ladder<'a> {
+    /// As the command named them, with those that failed.
+    models: &'a [String],
+    benchmarks: &'a [String],
+    entries: &'a [Entry],
+    /// One for each entry.
+    pub rungs: Vec<Rung>,
+    intervals: Intervals,
+}
+
+impl<'a> Ladder<'a> {
+    pub fn new(
+        models: &'a [String],
+        benchmarks: &'a [String],
+        entries: &'a [Entry],
+        intervals: Intervals,
+    ) -> Self {
+        let rung = |Entry { run, report, .. }: &Entry| Rung {
+            model_bytes: run.manifest.model.bytes,
+            peak_memory_bytes: run
+                .manifest
+                .work
+                .iter()
+                .filter_map(|work| work.peak_memory_bytes)
+                .max(),
+            tokens_per_second: (report.work.seconds > 0.0)
+                .then(|| report.work.evaluated_tokens as f64 / report.work.seconds),
+            comparison: None,
+        };
+        let mut rungs: Vec<Rung> = entries.iter().map(rung).collect();
+        for benchmark in 0..benchmarks.len() {
+            let mut places: Vec<usize> =
+                (0..entries.len()).filter(|&at| entries[at].benchmark == benchmark).collect();
+            let Some(&first) = places.first() else { continue };
+            // Another tokenizer cuts a text into other passages.
+            places.retain(|&at| check_same_data(&entries[first].run, &entries[at].run).is_ok());
+            let runs: Vec<&Run> = places.iter().map(|&at| &entries[at].run).collect();
+            // One run alone, or items without keys, leave nothing to compare.
+            let compared = Comparisons::new(&runs, &Question { intervals, ..Question::default() });
+            let comparisons = compared.into_iter().flat_map(|compared| compared.comparisons);
+            for (&at, comparison) in places[1..].iter().zip(comparisons) {
+                rungs[at].comparison = Some(comparison);
+            }
+        }
+        Self { models, benchmarks, entries, rungs, intervals }
+    }
+
+    /// A ladder for each benchmark if there are several models, and a matrix if several benchmarks.
+    pub fn pages(&self) -> Vec<Page> {
+        let ladders = (0..self.benchmarks.len()).filter(|_| self.models.len() > 1);
+        let mut pages: Vec<Page> = ladders.filter_map(|benchmark| self.ladder(benchmark)).collect();
+        if self.benchmarks.len() > 1 && !self.entries.is_empty() {
+            let [models, benchmarks] = [(self.models, "model"), (self.benchmarks, "benchmark")]
+                .map(|(all, noun)| count(all.len(), noun));
+            let headline = format!(
+                "{models} on {benchmarks}: each score with its {}",
+                interval_name(&self.intervals)
+            );
+            pages.push(Page::of(
+                &headline,
+                Vec::new(),
+                Vec::new(),
+                Vec::new(),
+                vec![self.matrix()],
+            ));
+        }
+        pages
+    }
+
+    fn find(&self, model: usize, benchmark: usize) -> Option<(&Entry, &Rung)> {
+        let mut all = self.entries.iter().zip(&self.rungs);
+        all.find(|(entry, _)| (entry.model, entry.benchmark) == (model, benchmark))
+    }
+
+    /// The model's short name, unless another has it too or the model never loaded.
+    fn name(&self, model: usize) -> String {
+        let short =
+            self.entries.iter().find(|entry| entry.model == model).map(|entry| &entry.report.model);
+        let is_own = |name: &&String| {
+            self.entries.iter().all(|entry| entry.model == model || entry.report.model != **name)
+        };
+        short.filter(is_own).unwrap_or(&self.models[model]).clone()
+    }
+
+    fn ladder(&self, benchmark: usize) -> Option<Page> {
+        let found = || (0..self.models.len()).filter_map(|model| self.find(model, benchmark));
+        let (base, _) = found().next()?;
+        let verdict = |(entry, rung): (&Entry, &Rung)| {
+            let (one, name) = (rung.comparison.as_ref()?, self.name(entry.model));
+            let [loss, most] =
+                [one.loss(), one.no_worse_than].map(|size| amount(one.scope.kind, size));
+            Some(match one.significant {
+                true if one.loss() > 0.0 => format!("{name} is significantly worse, by {loss}"),
+                true => format!("{name} is significantly better, by {loss}"),
+                false => format!("{name} is no worse than {most} behind"),
+            })
+        };
+        let verdicts: Vec<String> = found().filter_map(verdict).collect();
+        let sentence = match verdicts.is_empty() {
+            true => format!(
+                "no other model's items can be paired with those of {}",
+                self.name(base.model)
+            ),
+            false => format!("against {}, {}", self.name(base.model), verdicts.join("; ")),
+        };
+        let interval = interval_name(&self.intervals);
+        let score = base.report.headline[..1].to_uppercase() + &base.report.headline[1..];
+        let header =
+            ["Model", "Size", "Memory", "Tokens/s", &score, "Difference", &interval, "Flips", "KL"];
+        let row = |model: usize| {
+            let cells = self.find(model, benchmark).map_or(vec![Some("failed".into())], cells);
+            let cells = cells
+                .into_iter()
+                .chain(std::iter::repeat(None))
+                .map(|cell| cell.unwrap_or("-".into()));
+            once(self.name(model)).chain(cells).take(header.len()).collect()
+        };
+        let tables = vec![table(&header, (0..self.models.len()).map(row))];
+        let headline = format!("{}: {sentence}", self.benchmarks[benchmark]);
+        Some(Page::of(&headline, Vec::new(), Vec::new(), Vec::new(), tables))
+    }
+
+    fn matrix(&self) -> Table {
+        let cell = |(Entry { run, report, .. }, _): (&Entry, &Rung)| {
+            let (kind, Some(score)) = (Metric::headline(run), report.metrics.get(report.headline))
+            else {
+                return "-".into();
+            };
+            format!(
+                "{} ({})",
+                figure(kind, score.value),
+                range_of(kind, score).trim_end_matches('*')
+            )
+        };
+        let row = |model: usize| {
+            let cells = (0..self.benchmarks.len())
+                .map(|at| self.find(model, at).map_or("failed".into(), cell));
+            once(self.name(model)).chain(cells).collect()
+        };
+        let header: Vec<&str> =
+            once("Model").chain(self.benchmarks.iter().map(String::as_str)).collect();
+        table(&header, (0..self.models.len()).map(row))
+    }
+}
+
+fn cells((Entry { run, report, .. }, rung): (&Entry, &Rung)) -> Vec<Option<String>> {
+    let (kind, one) = (Metric::headline(run), rung.comparison.as_ref());
+    let agreement = one.map(|one| one.agreement).filter(|agreement| agreement.items > 0);
+    vec![
+        Some(DecimalBytes(rung.model_bytes).to_string()),
+        rung.peak_memory_bytes.map(|bytes| DecimalBytes(bytes).to_string()),
+        rung.tokens_per_second.map(|speed| number(speed.round() as usize)),
+        report.metrics.get(report.headline).map(|score| figure(kind, score.value)),
+        one.map(|one| signed(kind, one.difference.value)),
+        one.map(|one| ends(kind, &one.difference)),
+        agreement.map(|all| {
+            percent((all.flips.to_wrong + all.flips.to_right) as f64 / all.items as f64)
+        }),
+        agreement.as_ref().map(wording::kl),
+    ]
+}

@@ -1,0 +1,162 @@
+//! One metric over one group's items, as the units that statistics take.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::sheet::Sheet;
+use super::{Question, macro_f1};
+use crate::benchmark::Average;
+use crate::dataset::Item;
+use crate::error::{OrRefuse, refuse};
+use crate::marking::{ItemValue, Metric};
+use crate::report::groups::memberships;
+use crate::report::wording::printable;
+use crate::report::{AVERAGED, MACRO_F1, sample};
+use crate::stats::{self, Unit};
+
+const ALL: &str = "all";
+
+/// What a figure is of.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Scope {
+    /// A key of a report's `metrics`.
+    pub metric: &'static str,
+    /// Unset for all items.
+    pub group: Option<String>,
+    pub average: Average,
+    pub items: usize,
+    /// Gives the scale, and which way is better.
+    #[serde(skip)]
+    pub(super) kind: Metric,
+}
+
+pub(super) struct Measure<'a> {
+    pub scope: Scope,
+    /// Subject by subject. Every run has a value for each.
+    pub items: Vec<&'a Item>,
+}
+
+impl<'a> Measure<'a> {
+    /// Each metric of the question in each of its groups, by the first run's average and groups.
+    pub fn all(sheets: &[Sheet<'a>], question: &Question) -> Result<Vec<Self>> {
+        let or = |names: &[String], default: &str| match names {
+            [] => vec![default.to_owned()],
+            names => names.to_vec(),
+        };
+        let mut measures: Vec<Self> = Vec::new();
+        for metric in or(&question.metrics, Metric::headline(sheets[0].run).name()) {
+            for group in or(&question.groups, ALL) {
+                let measure = Self::new(sheets, &metric, &group)?;
+                if measures.iter().all(|other| other.scope != measure.scope) {
+                    measures.push(measure);
+                }
+            }
+        }
+        Ok(measures)
+    }
+
+    fn new(sheets: &[Sheet<'a>], metric: &str, group: &str) -> Result<Self> {
+        let usual = sheets[0].run.manifest.benchmark.average;
+        let plain = Metric::all().map(|kind| (kind.name(), kind, sample::average_of(kind, usual)));
+        let others = AVERAGED.into_iter().chain([(MACRO_F1, Average::Micro)]);
+        let known: Vec<_> =
+            plain.chain(others.map(|(name, average)| (name, Metric::Accuracy, average))).collect();
+        let found = known.iter().find(|(name, ..)| name.eq_ignore_ascii_case(metric));
+        let &(metric, kind, average) = found.or_refuse(|| {
+            let names: Vec<&str> = known.iter().map(|(name, ..)| *name).collect();
+            format!("there is no metric {metric}: choose from {}", names.join(", "))
+        })?;
+        let (group, mut items) = members(&sheets[0], group)?;
+        items.retain(|item| sheets.iter().all(|sheet| sheet.value(item, kind).is_some()));
+        items.retain(|item| metric != MACRO_F1 || macro_f1::applies(item));
+        items.sort_by_key(|item| &item.subject);
+        // A text's interval takes two passages.
+        if items.len() <= usize::from(Metric::OF_TEXTS.contains(&kind)) {
+            let place = group.map(|name| format!(" in {}", printable(&name))).unwrap_or_default();
+            let shortfall = sheets.iter().find_map(Sheet::shortfall);
+            let cause = shortfall.unwrap_or("their reports show the metrics that they have".into());
+            refuse!("the runs share no item{place} with a value of {metric}: {cause}");
+        }
+        Ok(Self { scope: Scope { metric, group, average, items: items.len(), kind }, items })
+    }
+
+    /// The same metric in each subject.
+    pub fn subjects(&self) -> impl Iterator<Item = (&'a str, Self)> {
+        self.items.chunk_by(|a, b| a.subject == b.subject).map(|items| {
+            let scope = Scope { items: items.len(), ..self.scope.clone() };
+            (&*items[0].subject, Self { scope, items: items.to_vec() })
+        })
+    }
+
+    pub fn is_series(&self) -> bool {
+        Metric::OF_TEXTS.contains(&self.scope.kind)
+    }
+
+    fn values(&self, sheet: &Sheet<'a>) -> Vec<ItemValue<'a>> {
+        // With the first run's item, so that every run's values fall into the same subjects.
+        let value = |&item| Some(ItemValue { item, ..sheet.value(item, self.scope.kind)? });
+        let mut values: Vec<ItemValue> = self.items.iter().filter_map(value).collect();
+        if self.scope.metric == MACRO_F1 {
+            macro_f1::linearize(&mut values, sheet);
+        }
+        values
+    }
+
+    /// The run's units, by subject.
+    pub fn units(&self, sheet: &Sheet<'a>) -> Vec<Vec<Unit>> {
+        let values = self.values(sheet);
+        let subjects = values.chunk_by(|a, b| a.item.subject == b.item.subject);
+        let units = subjects.map(|values| sample::wholes(values, self.scope.average));
+        units.map(|units| if self.is_series() { stats::blocks(&units) } else { units }).collect()
+    }
+
+    /// The second run's units less the first's.
+    pub fn changes(&self, base: &Sheet<'a>, run: &Sheet<'a>) -> Vec<Vec<Unit>> {
+        let mut changes = stats::differences(&self.units(base), &self.units(run));
+        if self.scope.metric == MACRO_F1 {
+            macro_f1::charge_to_changed(&mut changes, &self.items, base, run);
+        }
+        changes
+    }
+
+    /// The run's figure, as its report has it.
+    pub fn score(&self, sheet: &Sheet<'a>) -> f64 {
+        self.scope.kind.of_mean(Unit::total(self.units(sheet).concat()).mean())
+    }
+
+    /// The span of an item's values: what is possible or, where that has no bound, what was seen.
+    pub fn span(&self, sheets: &[&Sheet<'a>]) -> f64 {
+        let values = sheets.iter().flat_map(|sheet| self.values(sheet));
+        let (low, high) = values
+            .fold((0.0_f64, 0.0_f64), |(low, high), one| (low.min(one.value), high.max(one.value)));
+        sample::most(self.scope.kind, self.items.iter().copied()).max(high - low)
+    }
+}
+
+/// The group's name as the data spells it, and its items.
+fn members<'a>(base: &Sheet<'a>, wanted: &str) -> Result<(Option<String>, Vec<&'a Item>)> {
+    let (items, benchmark) = (&base.run.items, &base.run.manifest.benchmark);
+    if wanted == ALL {
+        return Ok((None, items.iter().collect()));
+    }
+    let groups: BTreeSet<_> = items.iter().flat_map(|item| memberships(item, benchmark)).collect();
+    let spelled = |&(dimension, name): &(&str, &str)| format!("{dimension}={name}");
+    let matching = |fold: fn(&str) -> String| -> Vec<_> {
+        let is_wanted = |name: &str| fold(name) == fold(wanted);
+        groups.iter().filter(|group| is_wanted(group.1) || is_wanted(&spelled(group))).collect()
+    };
+    let exact = matching(str::to_owned);
+    let found = if exact.is_empty() { matching(str::to_lowercase) } else { exact };
+    let [group] = found[..] else {
+        let (fault, choices) = match found.is_empty() {
+            true => ("no group", groups.iter().collect()),
+            false => ("several groups", found),
+        };
+        let choices: Vec<String> = choices.into_iter().map(spelled).collect();
+        refuse!("{wanted} names {fault}: choose from {}", printable(&choices.join(", ")))
+    };
+    let is_member = |item: &&Item| memberships(item, benchmark).any(|other| other == *group);
+    Ok((Some(group.1.to_owned()), items.iter().filter(is_member).collect()))
+}

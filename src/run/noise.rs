@@ -1,0 +1,56 @@
+//! The noise floor. llama.cpp's kernels round differently in each batch shape, so some answers flip
+//! with no change of model at all.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{Destination, Event, Job, run};
+use crate::benchmark::Loaded;
+use crate::dataset::Item;
+use crate::engine::{Kernels, Scorer};
+use crate::marking::{Marker, whole_id};
+use crate::record::{NOISE_FOLDER, Run};
+
+/// The sample is an eighth of the run within these limits, and never more than half of it.
+const LEAST_ITEMS: usize = 16;
+const MOST_ITEMS: usize = 128;
+/// Each stretch of the run that is sampled pays for its subject's shots again.
+const STRETCHES: usize = 8;
+
+/// Rescores a sample of the finished run in `directory`, if its kernels have noise and that is not
+/// done yet. `on_start` gets the count of items.
+pub fn measure_noise(
+    job: &Job,
+    directory: &Path,
+    scorer: &mut dyn Scorer,
+    on_start: &mut dyn FnMut(usize),
+) -> Result<()> {
+    let items = sample(&job.data.items);
+    if scorer.description().kernels != Kernels::Llama || items.is_empty() {
+        return Ok(());
+    }
+    let mut benchmark = job.data.benchmark.clone();
+    let whole = Run::open(directory)?.manifest;
+    if whole.fitted.is_some() {
+        benchmark.scoring.threshold = Some(Marker::new(&whole).threshold);
+    }
+    let (data, folder) =
+        (&Loaded { benchmark, items, ..job.data.clone() }, directory.join(NOISE_FOLDER));
+    let job = Job { data, out: Destination::Directory(&folder), ..*job };
+    let mut on_event = |event: Event| match event {
+        Event::Started { pending, .. } if pending.items > 0 => on_start(pending.items),
+        _ => {}
+    };
+    run(&job, scorer, &mut on_event).map(drop)
+}
+
+/// Every second item of a few stretches, so that each has other neighbours in its batch.
+fn sample(items: &[Item]) -> Vec<Item> {
+    let wholes: Vec<&[Item]> = items.chunk_by(|a, b| whole_id(a) == whole_id(b)).collect();
+    let candidates: Vec<&[Item]> = wholes.iter().copied().skip(1).step_by(2).collect();
+    let wanted = (wholes.len() / 8).clamp(LEAST_ITEMS, MOST_ITEMS);
+    let stretches = candidates.chunks(candidates.len().div_ceil(STRETCHES).max(1));
+    let taken = stretches.flat_map(|stretch| stretch.iter().take(wanted.div_ceil(STRETCHES)));
+    taken.flat_map(|parts| parts.iter().cloned()).collect()
+}
