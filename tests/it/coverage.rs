@@ -204,15 +204,21 @@ fn allowed_alarms(exams: u64) -> f64 {
     ALPHA + 2.5 * (ALPHA * (1.0 - ALPHA) / exams as f64).sqrt()
 }
 
-/// With `--nocapture`, prints the tables in `docs/statistics.md`.
+/// With `--nocapture`, these two print the tables in `docs/statistics.md`.
 #[test]
 #[ignore = "needs a minute of an optimized build"]
-fn the_full_simulation() {
+fn the_full_simulation_of_coverage() {
     const EXAMS: u64 = 2400;
     let coverage = INTERVALS.map(|design| row(design, SIZES, EXAMS));
-    let alarms = ALARMS.map(|design| row(design, SIZES, EXAMS));
     assert!(coverage.as_flattened().iter().all(|&share| share >= 0.93));
     assert!(coverage.iter().all(|[.., largest]| *largest <= 0.975));
+}
+
+#[test]
+#[ignore = "needs half a minute of an optimized build"]
+fn the_full_simulation_of_false_alarms() {
+    const EXAMS: u64 = 16_000;
+    let alarms = ALARMS.map(|design| row(design, SIZES, EXAMS));
     assert!(alarms.as_flattened().iter().all(|&share| share <= allowed_alarms(EXAMS)));
 }
 
