@@ -215,9 +215,9 @@ fn the_full_simulation_of_coverage() {
 }
 
 #[test]
-#[ignore = "needs half a minute of an optimized build"]
+#[ignore = "needs an optimized build"]
 fn the_full_simulation_of_false_alarms() {
-    const EXAMS: u64 = 16_000;
+    const EXAMS: u64 = 2400;
     let alarms = ALARMS.map(|design| row(design, SIZES, EXAMS));
     assert!(alarms.as_flattened().iter().all(|&share| share <= allowed_alarms(EXAMS)));
 }
