@@ -47,6 +47,8 @@ pub(super) fn load(spec: &str, selection: &Selection) -> Result<Loaded> {
         subjects: Default::default(),
     };
     Ok(Loaded {
+        design: selection.design.clone(),
+        spare: Default::default(),
         benchmark,
         items: Vec::new(),
         shots: Default::default(),

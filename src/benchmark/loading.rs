@@ -6,7 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::definition::{Definition, Protocol, SubjectGroups};
-use super::shots::Pools;
+use super::design::Spare;
+use super::shots::{self, Pools};
 use super::sources::{self, Sources};
 use super::{Benchmark, BySubject, Language, Loaded, Selection, Subject, Template, ids};
 use super::{Style, Subset, dev};
@@ -39,7 +40,8 @@ pub fn load_with_examples(
         format!("{} has no protocol named {protocol_name}; it has {names}", definition.name)
     })?;
 
-    let Sources { files, scored, pool, unused } = sources::find(&definition, selection, on_event)?;
+    let Sources { files, scored, pool, more, unused } =
+        sources::find(&definition, selection, on_event)?;
     let is_published = definition.published.is_some();
     let publishers = definition.published.as_ref().map(|published| Layout {
         exact: !published.tidy,
@@ -62,6 +64,7 @@ pub fn load_with_examples(
     }
     let pool = pool.and_then(|split| contents.splits.remove(&split)).unwrap_or_default();
     examples(&pool);
+    let more = more.and_then(|split| contents.splits.remove(&split)).unwrap_or_default();
     let mut items = take_scored(&definition, selection, &scored, &mut contents.splits, &mut notes)?;
     let other_splits = contents.splits.keys().map(|split| format!("the {} split", split.name()));
     let unused: Vec<_> = unused.into_iter().chain(other_splits).collect();
@@ -74,6 +77,7 @@ pub fn load_with_examples(
     // item has the same prompt in every selection.
     let count = selection.shots.or(definition.shots);
     let pools = Pools::new(pool, &mut items, is_published, &mut notes);
+    let spare = Spare::new(&pools, count.unwrap_or(shots::DEFAULT), more, items.values().flatten());
     sources::check_subjects(
         &definition.name,
         &selection.subjects,
@@ -123,7 +127,8 @@ pub fn load_with_examples(
     });
     let items = items.unwrap_or_default();
     notes.extend(dataset::faults(&items).iter().map(Fault::to_string));
-    Ok(Loaded { benchmark, items, shots, dev, text: None, notes })
+    let design = selection.design.clone();
+    Ok(Loaded { benchmark, items, shots, design, spare, dev, text: None, notes })
 }
 
 /// The items of the scored splits, with their ids.

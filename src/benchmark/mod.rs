@@ -2,6 +2,7 @@
 
 mod corpus;
 mod definition;
+pub mod design;
 mod dev;
 mod ids;
 mod loading;
@@ -22,6 +23,7 @@ use crate::dataset::{Item, Layout, wholes};
 use crate::error::is_bad_input;
 use crate::hub::Event;
 pub use corpus::LLAMA_PROTOCOL;
+use design::{Design, Spare};
 pub(crate) use loading::load_with_examples;
 pub use scoring::{MultiMethod, Normalization, Scoring, Style};
 pub use summary::{Summary, builtins};
@@ -97,6 +99,7 @@ pub struct Selection {
     pub wording: Wording,
     pub scoring: Scoring,
     pub layout: Layout,
+    pub design: Design,
 }
 
 /// Each subject's shots, in the order that prompts show them.
@@ -111,6 +114,9 @@ pub struct Loaded {
     /// Subject by subject, so that prompts with a shared prefix are neighbours.
     pub items: Vec<Item>,
     pub shots: Shots,
+    pub design: Design,
+    /// What seeds may draw as shots, besides those.
+    pub spare: Spare,
     /// Solved multi-select examples that are no shots, to fit a threshold on.
     pub dev: Vec<Item>,
     /// For perplexity, in place of items: it takes a model's tokens to cut the text into them.
@@ -130,6 +136,16 @@ pub struct Loaded {
 /// # anyhow::Ok(())
 /// ```
 pub fn load(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Result<Loaded> {
+    let loaded = load_items_or_text(spec, selection, on_event)?;
+    loaded.check_design()?;
+    Ok(loaded)
+}
+
+fn load_items_or_text(
+    spec: &str,
+    selection: &Selection,
+    on_event: &dyn Fn(Event),
+) -> Result<Loaded> {
     let style = selection.scoring.style;
     if style == Some(Style::Perplexity) {
         return corpus::load(spec, selection);

@@ -9,7 +9,7 @@ use crate::dataset::{Item, fingerprint, first_few};
 use crate::error::refuse;
 
 /// How many shots a user's set gets, where it has that many.
-const DEFAULT: usize = 5;
+pub(super) const DEFAULT: usize = 5;
 
 /// The solved examples that there are.
 pub enum Pools {

@@ -18,6 +18,8 @@ pub struct Sources {
     pub scored: Vec<Split>,
     /// The split that shots come from, unless none are wanted.
     pub pool: Option<Split>,
+    /// Another, that seeds may draw shots from.
+    pub more: Option<Split>,
     /// Files that are there, and belong to other splits.
     pub unused: Vec<String>,
 }
@@ -73,7 +75,10 @@ pub fn find(
         pool = None;
     }
 
-    let wanted: Vec<_> = scored.iter().copied().chain(pool.filter(|_| dev.is_none())).collect();
+    let more = selection.design.pool.as_ref().map(|name| pool_split(name, &present, &scored));
+    let more = more.transpose()?.filter(|more| pool.is_some_and(|pool| pool != *more));
+    let wanted = scored.iter().copied().chain(pool.filter(|_| dev.is_none())).chain(more);
+    let wanted: Vec<_> = wanted.collect();
     let mut unused = Vec::new();
     if let Some(published) = &definition.published {
         let subjects = chosen_subjects(definition, selection)?;
@@ -98,7 +103,15 @@ pub fn find(
         files.extend(DataFile::list(dev)?.into_iter().map(|file| file.with_split(split)));
         pool = Some(split);
     }
-    Ok(Sources { files, scored, pool, unused })
+    Ok(Sources { files, scored, pool, more, unused })
+}
+
+fn pool_split(name: &str, present: &BTreeSet<Split>, scored: &[Split]) -> Result<Split> {
+    match Split::parse(name).filter(|split| present.contains(split)) {
+        Some(split) if !scored.contains(&split) => Ok(split),
+        Some(_) => refuse!("the {name} split is scored, so it cannot be the --pool of shots"),
+        None => refuse!("there is no {name} split to be the --pool of shots"),
+    }
 }
 
 fn scored_splits(

@@ -4,6 +4,7 @@ mod cache;
 mod child;
 mod compare;
 mod convert;
+mod design;
 mod engine;
 mod inspect;
 mod list;

@@ -16,20 +16,24 @@ const BATCHES_BEFORE_ESTIMATE: usize = 3;
 pub fn display() -> impl FnMut(Event) {
     let mut progress = None;
     move |event| match event {
-        Event::Started { directory, done, pending, shortened } => {
+        Event::Started { directory, done, pending, shortened, repeats, time } => {
             let [before, left, all] = [done, pending.items, done + pending.items].map(count);
             let directory = directory.display();
+            let unit = if repeats { "prompts" } else { "items" };
+            let most = if time.is_some() { "up to " } else { "" };
             if pending.items == 0 {
                 return eprintln!("Already scored: {directory}");
             } else if done == 0 {
-                eprintln!("Scoring {all} items into {directory}");
+                eprintln!("Scoring {most}{all} {unit} into {directory}");
             } else {
-                eprintln!("Resuming {directory}: {before} items are scored, {left} are left");
+                eprintln!(
+                    "Resuming {directory}: {before} {unit} are scored, {most}{left} are left"
+                );
             }
             if shortened > 0 {
-                eprintln!("{} of {all} items lose shots to fit the context", count(shortened));
+                eprintln!("{} {unit} lose shots to fit the context", count(shortened));
             }
-            progress = Some(Progress::new(done, pending));
+            progress = Some(Progress::new(done, pending, unit, time));
         }
         Event::Scored(amount) => progress.iter_mut().for_each(|progress| progress.advance(amount)),
     }
@@ -47,18 +51,34 @@ struct Progress {
     pending: Amount,
     scored: Amount,
     batches: usize,
+    unit: &'static str,
+    limit: Duration,
 }
 
 impl Progress {
-    fn new(done_before: usize, pending: Amount) -> Self {
+    fn new(
+        done_before: usize,
+        pending: Amount,
+        unit: &'static str,
+        limit: Option<Duration>,
+    ) -> Self {
         let style = ProgressStyle::with_template("{elapsed_precise} {bar:20} {wide_msg}");
         let bar = ProgressBar::new(pending.cost)
             .with_style(style.expect("the template is well formed"))
             .with_finish(ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_secs(1));
         let (start, scored) = (Instant::now(), Amount::default());
-        let progress =
-            Self { bar, start, next_line: FIRST_PAUSE, done_before, pending, scored, batches: 0 };
+        let progress = Self {
+            bar,
+            start,
+            next_line: FIRST_PAUSE,
+            done_before,
+            pending,
+            scored,
+            batches: 0,
+            unit,
+            limit: limit.unwrap_or(Duration::MAX),
+        };
         progress.bar.set_message(progress.status(Duration::ZERO));
         progress
     }
@@ -83,11 +103,14 @@ impl Progress {
     fn status(&self, elapsed: Duration) -> String {
         let [done, all] =
             [self.scored, self.pending].map(|part| count(self.done_before + part.items));
+        let unit = self.unit;
         if self.batches < BATCHES_BEFORE_ESTIMATE {
-            return format!("{done} of {all} items");
+            return format!("{done} of {all} {unit}");
         }
-        let left = (self.pending.cost - self.scored.cost) as f64 / self.scored.cost as f64;
-        format!("{done} of {all} items, about {} left", HumanDuration(elapsed.mul_f64(left)))
+        let left =
+            self.pending.cost.saturating_sub(self.scored.cost) as f64 / self.scored.cost as f64;
+        let left = elapsed.mul_f64(left).min(self.limit.saturating_sub(elapsed));
+        format!("{done} of {all} {unit}, about {} left", HumanDuration(left))
     }
 }
 
@@ -97,7 +120,7 @@ mod tests {
 
     #[test]
     fn time_left_follows_cost_and_ignores_earlier_work() {
-        let mut progress = Progress::new(900, Amount { items: 100, cost: 1000 });
+        let mut progress = Progress::new(900, Amount { items: 100, cost: 1000 }, "items", None);
         progress.advance(Amount { items: 30, cost: 100 });
         assert_eq!(progress.status(Duration::from_secs(1)), "930 of 1,000 items");
         (0..2).for_each(|_| progress.advance(Amount { items: 10, cost: 50 }));

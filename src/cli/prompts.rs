@@ -4,9 +4,9 @@ use std::io::{BufWriter, Write, stdout};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use logitmark::benchmark;
+use logitmark::benchmark::{self, design};
 use logitmark::error::BadInput;
-use logitmark::prompt::Prompter;
+use logitmark::prompt::Variant;
 use serde::Serialize;
 
 use super::selection::SelectionArgs;
@@ -27,6 +27,11 @@ struct Line<'a> {
     prompt: String,
     continuations: Vec<String>,
     answer: Option<&'a str>,
+    /// These two only where seeds or orders are asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seed: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    order: Option<&'a str>,
 }
 
 impl Args {
@@ -41,18 +46,26 @@ impl Args {
         for note in &loaded.notes {
             eprintln!("{note}");
         }
-        let prompter = Prompter::new(&loaded.benchmark, &loaded.shots, None)?;
+        let has_variants = loaded.design.is_seeded() || loaded.design.cyclic;
         let mut out = BufWriter::with_capacity(1 << 16, stdout().lock());
-        for item in &loaded.items {
-            let request = prompter.request(item, prompter.shots(item))?;
-            let line = Line {
-                id: &item.id,
-                prompt: request.prompt,
-                continuations: request.continuations,
-                answer: item.answer.as_deref(),
-            };
-            serde_json::to_writer(&mut out, &line)?;
-            out.write_all(b"\n")?;
+        for variant in Variant::all(&loaded, None)? {
+            for item in &loaded.items {
+                for rotation in 0..loaded.design.orders(item, loaded.benchmark.scoring) {
+                    let order = variant.order(item, rotation);
+                    let shown = design::arranged(item, &order);
+                    let request = variant.prompter.request(&shown, variant.prompter.shots(item))?;
+                    let line = Line {
+                        id: &item.id,
+                        prompt: request.prompt,
+                        continuations: request.continuations,
+                        answer: shown.answer.as_deref(),
+                        seed: has_variants.then_some(variant.seed),
+                        order: has_variants.then_some(&order),
+                    };
+                    serde_json::to_writer(&mut out, &line)?;
+                    out.write_all(b"\n")?;
+                }
+            }
         }
         out.flush()?;
         Ok(ExitCode::SUCCESS)

@@ -10,10 +10,11 @@ use logitmark::error::is_bad_input;
 use logitmark::model;
 use logitmark::record::Run;
 use logitmark::report::{Report, to_csv};
-use logitmark::run::{Destination, Job, measure_noise, run};
+use logitmark::run::{Destination, Job, Stop, measure_noise, run};
 use serde::Serialize;
 
 use super::child::{self, Child};
+use super::design::EffortArgs;
 use super::engine::EngineArgs;
 use super::process::{self, say};
 use super::report::{Format, OutputArgs};
@@ -43,6 +44,8 @@ pub struct Args {
     chat: bool,
     #[command(flatten)]
     selection: SelectionArgs,
+    #[command(flatten)]
+    effort: EffortArgs,
     #[command(flatten)]
     engine: EngineArgs,
     #[command(flatten)]
@@ -75,7 +78,8 @@ impl Args {
             self.score(spec, &benchmarks, &mut child::tell_parent)?;
         } else if self.is_only_run() {
             self.score(&self.models[0], &benchmarks, &mut |directory| {
-                let report = Report::new(&Run::open(&directory?)?, &self.output.intervals());
+                let run = Run::open_as(&directory?, Some(&benchmarks[0].design))?;
+                let report = Report::new(&run, &self.output.intervals());
                 let mut printer = self.output.printer(Format::Table);
                 printer.report(&report)?;
                 printer.finish(&report, || to_csv([&report]))
@@ -97,8 +101,15 @@ impl Args {
         }
     }
 
+    fn stop(&self) -> Stop {
+        self.effort.stop(self.output.intervals().confidence)
+    }
+
     fn load(&self, spec: &str) -> Result<Loaded> {
-        let data = benchmark::load(spec, &self.selection.selection(), &transfer::display())?;
+        let mut selection = self.selection.selection();
+        selection.design.debias.extend(&self.effort.debias);
+        let data = benchmark::load(spec, &selection, &transfer::display())?;
+        self.stop().check(&data)?;
         data.notes.iter().filter(|_| self.only_model.is_none()).for_each(say);
         Ok(data)
     }
@@ -113,8 +124,10 @@ impl Args {
         let mut loaded = self.engine.load(spec)?;
         let (model, adapter, out) = (&loaded.model, loaded.adapter.as_ref(), self.destination());
         benchmarks.iter().try_for_each(|data| {
-            let (job, engine) =
-                (Job { data, model, adapter, chat: self.chat, out }, &mut loaded.engine);
+            let (job, engine) = (
+                Job { data, model, adapter, chat: self.chat, out, stop: self.stop() },
+                &mut loaded.engine,
+            );
             on_run(run(&job, engine, &mut progress::display()).and_then(|directory| {
                 measure_noise(&job, &directory, engine, &mut |items| {
                     say(format!(
@@ -137,7 +150,8 @@ impl Args {
             let mut child = Child::start(model)?;
             for (benchmark, name) in names.iter().enumerate() {
                 let Some(directory) = child.next_run()? else { break };
-                match directory.and_then(|directory| Run::open(&directory)) {
+                let design = Some(&benchmarks[benchmark].design);
+                match directory.and_then(|directory| Run::open_as(&directory, design)) {
                     Ok(run) => {
                         let report = Report::new(&run, &intervals);
                         printer.report(&report)?;

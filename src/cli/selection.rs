@@ -47,6 +47,8 @@ pub struct SelectionArgs {
     layout: Layout,
     #[command(flatten)]
     scoring: super::scoring::ScoringArgs,
+    #[command(flatten)]
+    design: super::design::DesignArgs,
 }
 
 impl SelectionArgs {
@@ -68,6 +70,7 @@ impl SelectionArgs {
                 ..Wording::default()
             },
             scoring: self.scoring.scoring(),
+            design: self.design.design(),
             layout: self.layout.clone(),
         }
     }

@@ -16,13 +16,15 @@ pub struct Setting {
 
 type Reader = fn(&Manifest) -> String;
 
-const SETTINGS: [(&str, Reader); 11] = [
+const SETTINGS: [(&str, Reader); 13] = [
     ("model", |run| weights(&run.model)),
     ("adapter", |run| run.adapter.as_ref().map_or("none".into(), weights)),
     ("protocol", |run| run.benchmark.protocol.clone()),
     ("shots", |run| run.benchmark.shots.to_string()),
     ("form", |run| if run.chat_template.is_some() { "chat" } else { "plain" }.into()),
-    ("prompts", |run| short(&run.prompts_hash)),
+    ("seeds", seeds),
+    ("orders", |run| if run.variation.design.cyclic { "cyclic" } else { "one" }.into()),
+    ("prompts", prompts),
     ("scoring", scoring),
     ("average", |run| format!("{:?}", run.benchmark.average).to_lowercase()),
     ("kernels", |run| format!("{:?}", run.engine.kernels).to_lowercase()),
@@ -43,6 +45,19 @@ pub(super) fn differences(runs: &[&Run]) -> Vec<Setting> {
 pub(super) fn of_the_exam(base: &Run, run: &Run) -> Vec<&'static str> {
     let names = differences(&[base, run]).into_iter().map(|found| found.setting);
     names.filter(|name| ["prompts", "scoring"].contains(name)).collect()
+}
+
+fn seeds(run: &Manifest) -> String {
+    let (first, last) = run.variation.design.all_seeds().into_inner();
+    if first == last { first.to_string() } else { format!("{first} to {last}") }
+}
+
+/// Of every seed.
+fn prompts(run: &Manifest) -> String {
+    match run.variation.seed_hashes.concat() {
+        later if later.is_empty() => short(&run.prompts_hash),
+        later => short(&blake3::hash((later + &run.prompts_hash).as_bytes()).to_hex()),
+    }
 }
 
 fn weights(weights: &Weights) -> String {

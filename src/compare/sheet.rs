@@ -20,10 +20,8 @@ pub(super) struct Sheet<'a> {
 
 impl<'a> Sheet<'a> {
     pub fn new(run: &'a Run) -> Self {
-        let mut outcomes: HashMap<_, Vec<_>> = HashMap::new();
-        for outcome in marking::outcomes(run) {
-            outcomes.entry(&*outcome.item.id).or_default().push(outcome);
-        }
+        let by_id = |outcomes: Vec<Outcome<'a>>| (&*outcomes[0].item.id, outcomes);
+        let outcomes = marking::repeats(run).into_iter().map(by_id).collect();
         let adapter = run.manifest.adapter.iter().map(|adapter| format!(" + {}", adapter.name));
         let name = run.manifest.model.name.clone() + &adapter.collect::<String>();
         Self { run, name, outcomes }
@@ -52,17 +50,21 @@ impl<'a> Sheet<'a> {
 
     /// The mean over the item's records, if it has any and the metric applies.
     pub fn value(&self, item: &Item, metric: Metric) -> Option<ItemValue<'a>> {
-        let value = |outcome| metric.value(outcome, &self.run.manifest);
-        let values: Vec<ItemValue> = self.outcomes(item).iter().filter_map(value).collect();
-        let value = values.iter().map(|one| one.value).sum::<f64>() / values.len() as f64;
-        Some(ItemValue { value, ..*values.first()? })
+        metric.mean(self.outcomes(item), &self.run.manifest)
     }
 
     /// How far the run has come, if it is unfinished.
     pub fn shortfall(&self) -> Option<String> {
         let (scored, planned) = (self.outcomes.len(), self.run.items.len());
-        let (done, all) = (number(scored), count(planned, "item"));
-        (scored < planned).then(|| format!("{} is unfinished, with {done} of {all}", self.name))
+        let (finished, seeds) = (self.run.extent.seeds, self.run.manifest.variation.design.seeds);
+        let state = if scored < planned {
+            format!("{} of {}", number(scored), count(planned, "item"))
+        } else if finished < seeds {
+            format!("{finished} of {seeds} seeds")
+        } else {
+            "more to score for --debias".into()
+        };
+        (!self.run.extent.complete).then(|| format!("{} is unfinished, with {state}", self.name))
     }
 
     pub fn side(&self) -> Result<Side> {

@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use super::{Outcome, is_right, likeliest_option, outcomes, whole_id};
+use super::{Outcome, is_right, likeliest_option, repeats, whole_id};
 use crate::benchmark::{Normalization, Style};
 use crate::dataset::Item;
 use crate::record::{Manifest, Run};
@@ -10,6 +10,10 @@ use crate::record::{Manifest, Run};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Metric {
     Accuracy,
+    /// In a cyclic run, the accuracy in the first order alone.
+    FirstOrder,
+    /// In a cyclic run, the share of items that are right in every order.
+    Circular,
     /// Points earned over points possible.
     Points,
     /// The accuracy of option texts under this normalization, whichever the run's own is.
@@ -40,8 +44,9 @@ pub struct ItemValue<'a> {
 }
 
 /// The values of the run's scored items, in order, without those that the metric does not apply to.
+/// Each is the item's mean over seeds and orders.
 pub fn values(run: &Run, metric: Metric) -> Vec<ItemValue<'_>> {
-    outcomes(run).iter().filter_map(|outcome| metric.value(outcome, &run.manifest)).collect()
+    repeats(run).iter().filter_map(|outcomes| metric.mean(outcomes, &run.manifest)).collect()
 }
 
 impl Metric {
@@ -59,10 +64,11 @@ impl Metric {
         Self::FalsePicks,
         Self::CountError,
     ];
+    pub const OF_ORDERS: [Self; 2] = [Self::FirstOrder, Self::Circular];
     pub const OF_TEXTS: [Self; 2] = [Self::Perplexity, Self::BitsPerByte];
 
     pub fn all() -> impl Iterator<Item = Self> {
-        let plain = [Self::Accuracy, Self::Points].into_iter();
+        let plain = [Self::Accuracy, Self::Points].into_iter().chain(Self::OF_ORDERS);
         plain.chain(Self::NORMALIZED).chain(Self::OF_SETS).chain(Self::OF_TEXTS)
     }
 
@@ -85,6 +91,8 @@ impl Metric {
     pub fn name(self) -> &'static str {
         match self {
             Self::Accuracy => "accuracy",
+            Self::FirstOrder => "accuracy_first_order",
+            Self::Circular => "accuracy_circular",
             Self::Points => "points",
             Self::Normalized(Normalization::None) => "accuracy_unnormalized",
             Self::Normalized(Normalization::Characters) => "accuracy_per_character",
@@ -111,6 +119,32 @@ impl Metric {
         if self == Self::Perplexity { mean.exp().min(f64::MAX) } else { mean }
     }
 
+    /// Whether it is averaged as the benchmark says. The others are micro averages.
+    pub fn is_accuracy(self) -> bool {
+        matches!(self, Self::Accuracy | Self::FirstOrder | Self::Circular | Self::Normalized(_))
+    }
+
+    /// An item's share, given its outcomes in one or more seeds, each with all its orders.
+    pub fn mean<'a>(self, outcomes: &[Outcome<'a>], manifest: &Manifest) -> Option<ItemValue<'a>> {
+        let first = self.value(outcomes.first()?, manifest)?;
+        if outcomes.len() == 1 {
+            return Some(first);
+        }
+        let of_seed = |orders: &[Outcome]| {
+            let mut values = orders.iter().filter_map(|one| Some(self.value(one, manifest)?.value));
+            match self {
+                Self::FirstOrder => values.next().unwrap_or_default(),
+                Self::Circular => values.product(),
+                _ => values.sum::<f64>() / orders.len() as f64,
+            }
+        };
+        let seeds = outcomes.chunk_by(|a, b| a.record.seed == b.record.seed);
+        Some(ItemValue {
+            value: seeds.clone().map(of_seed).sum::<f64>() / seeds.count() as f64,
+            ..first
+        })
+    }
+
     /// The outcome's share, if the metric applies to it.
     pub fn value<'a>(self, outcome: &Outcome<'a>, manifest: &Manifest) -> Option<ItemValue<'a>> {
         let Outcome { item, record, mark } = outcome;
@@ -131,6 +165,9 @@ impl Metric {
         let (picked, keyed) = (mark.prediction.len() as f64, key.len() as f64);
         let value = match self {
             Self::Accuracy => right,
+            Self::FirstOrder | Self::Circular => {
+                manifest.variation.design.cyclic.then_some(right)?
+            }
             Self::Points => {
                 let points = item.points.filter(|&points| points > 0.0)?;
                 let partial = item.partial_points.filter(|_| hits == picked).unwrap_or(0.0);

@@ -1,18 +1,21 @@
 //! What a record's log-probabilities say: a prediction, and what it earns.
 
+mod debias;
 mod distinct;
 mod metric;
 mod threshold;
 
+use crate::benchmark::design::places;
 use crate::benchmark::{MultiMethod, Normalization, Scoring, Style};
 use crate::dataset::{Item, letter};
 use crate::record::{Manifest, Record, Run};
+pub use debias::{corrected, softmax};
 pub use metric::{ItemValue, Metric, values};
 pub use threshold::{FIXED_THRESHOLD, LEAST_DEV_ITEMS, fit_threshold};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mark {
-    /// Sorted letters. A tie goes to the first, as in the publishers' code.
+    /// Sorted letters. A tie goes to the first shown, as in the publishers' code.
     pub prediction: String,
     /// Whether the prediction is the whole key. Unset for an item without one.
     pub right: Option<bool>,
@@ -30,9 +33,25 @@ pub struct Outcome<'a> {
     pub mark: Mark,
 }
 
-/// Marks the run's records afresh: their log-probabilities are the truth, not their predictions.
+/// Marks [`Run::records`] afresh: their log-probabilities are the truth, not their predictions.
 pub fn outcomes(run: &Run) -> Vec<Outcome<'_>> {
     Marker::new(&run.manifest).mark(run.records())
+}
+
+/// For each item so far, its outcomes in every seed and order that counts, seed by seed.
+pub fn repeats(run: &Run) -> Vec<Vec<Outcome<'_>>> {
+    let (marker, mut by_item) = (Marker::new(&run.manifest), vec![Vec::new(); run.items.len()]);
+    for pass in run.passes() {
+        let outcomes = marker.mark(pass.clone().map(|(place, record)| (&run.items[place], record)));
+        for ((place, _), outcome) in pass.zip(outcomes) {
+            if by_item[place].is_empty() {
+                by_item[place].reserve_exact(run.extent.seeds);
+            }
+            by_item[place].push(outcome);
+        }
+    }
+    by_item.retain(|outcomes| !outcomes.is_empty());
+    by_item
 }
 
 /// The rules by which one run's records are marked.
@@ -128,7 +147,7 @@ fn likeliest_option(item: &Item, record: &Record, by: Option<Normalization>) -> 
         Some(Normalization::Bytes) => item.options[option].len(),
         Some(Normalization::Tokens) => record.tokens[option],
     };
-    let scores = record.logprobs.iter().enumerate();
+    let scores = places(&record.order).map(|option| (option, record.logprobs[option]));
     let (option, tied) =
         likeliest(scores.map(|(option, sum)| (option, sum / length(option) as f64)));
     (letter(option).into(), tied)

@@ -5,6 +5,7 @@ mod chat;
 mod jinja;
 mod phrasing;
 pub mod sets;
+mod variant;
 
 use std::collections::BTreeMap;
 
@@ -16,6 +17,7 @@ use crate::engine::{ChatTemplate, Request};
 use crate::error::{OrRefuse, refuse};
 use chat::Chat;
 use phrasing::{Phrasing, paragraphs};
+pub use variant::Variant;
 
 /// Writes the prompts of one benchmark.
 pub struct Prompter {

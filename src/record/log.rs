@@ -1,6 +1,6 @@
 //! `records.jsonl`: a line for each result, in the order of scoring.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -8,13 +8,23 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::benchmark::design::places;
 use crate::benchmark::{MultiMethod, Scoring, Style};
 use crate::dataset::{Item, letter};
 use crate::error::OrRefuse;
 
 pub(super) const FILE: &str = "records.jsonl";
 
-/// The result for one item. Letters and `logprobs` follow the dataset's order of options.
+/// What a run holds at most one record of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub seed: u64,
+    pub rotation: usize,
+    /// The item's, among the run's items.
+    pub place: usize,
+}
+
+/// The result for one item in one prompt. Letters and `logprobs` follow the dataset's order of options.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub id: String,
@@ -23,6 +33,9 @@ pub struct Record {
     pub seed: u64,
     /// The dataset's letters, in the order that the prompt showed their options.
     pub order: String,
+    /// By how many places that is rotated from the seed's own order.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub rotation: usize,
     pub answer: Option<String>,
     pub prediction: String,
     /// Of each option's letter or text or, in the yes/no method, of its yes as against its no.
@@ -47,12 +60,37 @@ impl Record {
     pub fn dataset_order(item: &Item) -> String {
         (0..item.options.len()).map(letter).collect()
     }
+
+    /// The letters under which the prompt showed these letters of the dataset.
+    pub fn shown(&self, letters: &str) -> impl Iterator<Item = char> {
+        self.order
+            .char_indices()
+            .filter(|(_, own)| letters.contains(*own))
+            .map(|(at, _)| letter(at))
+    }
+
+    /// Takes results that follow the options as shown, and puts them in the dataset's order.
+    pub fn into_dataset_order(mut self) -> Self {
+        let as_shown = self.logprobs.clone();
+        places(&self.order).zip(as_shown).for_each(|(at, logprob)| self.logprobs[at] = logprob);
+        let own = |(set, logprob): (String, f64)| {
+            let mut letters: Vec<u8> = places(&set).map(|at| self.order.as_bytes()[at]).collect();
+            letters.sort_unstable();
+            (letters.into_iter().map(char::from).collect(), logprob)
+        };
+        self.sets = self.sets.into_iter().map(own).collect();
+        self
+    }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 #[derive(Default)]
 pub(super) struct Log {
-    /// Each record with its item's place, in that order.
-    pub records: Vec<(usize, Record)>,
+    /// In the order of their keys.
+    pub records: Vec<(Key, Record)>,
     /// The file's length without a torn last line.
     pub sound_bytes: u64,
     /// Whether the last record was cut just before its line ended.
@@ -68,7 +106,7 @@ pub(super) fn read(directory: &Path, items: &[Item], scoring: Scoring) -> Result
     let unreadable = || format!("cannot read {}", path.display());
     let mut file = BufReader::new(File::open(&path).or_refuse(unreadable)?);
     let places: HashMap<&str, usize> = items.iter().map(|item| &*item.id).zip(0..).collect();
-    let mut records = BTreeMap::new();
+    let mut keys = HashSet::new();
     let mut line = Vec::new();
     for number in 1.. {
         line.clear();
@@ -81,10 +119,12 @@ pub(super) fn read(directory: &Path, items: &[Item], scoring: Scoring) -> Result
         }
         let add = || {
             let record = parsed.context("it is not a record")?;
-            let id = record.id.clone();
-            let place = *places.get(&*id).with_context(|| format!("the run has no item {id}"))?;
+            let id = &record.id;
+            let place = *places.get(&**id).with_context(|| format!("the run has no item {id}"))?;
             ensure!(fits(&record, &items[place], scoring), "it does not match item {id}");
-            ensure!(records.insert(place, record).is_none(), "item {id} is there twice");
+            let key = Key { seed: record.seed, rotation: record.rotation, place };
+            ensure!(keys.insert(key), "item {id} is there twice");
+            log.records.push((key, record));
             Ok(())
         };
         if !line.trim_ascii().is_empty() {
@@ -98,14 +138,16 @@ pub(super) fn read(directory: &Path, items: &[Item], scoring: Scoring) -> Result
             break;
         }
     }
-    log.records = records.into_iter().collect();
+    log.records.sort_by_cached_key(|(key, _)| *key);
     Ok(log)
 }
 
 fn fits(record: &Record, item: &Item, scoring: Scoring) -> bool {
     let texts = if scoring.style() == Style::Letters { 0 } else { item.options.len() };
-    record.seed == 0
-        && record.order == Record::dataset_order(item)
+    let options = item.options.len();
+    record.order.len() == options
+        && (0..options).all(|option| record.order.contains(letter(option)))
+        && record.rotation < options
         && record.answer == item.answer
         && record.logprobs.len() == item.options.len()
         && record.tokens.len() == texts

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::Variation;
 use crate::benchmark::Benchmark;
 use crate::engine::{ChatTemplate, Description, Usage};
 use crate::error::{OrRefuse, refuse};
@@ -24,7 +25,7 @@ pub struct Manifest {
     pub adapter: Option<Weights>,
     /// Of the items and shots.
     pub data_hash: String,
-    /// Of the requests as scored, so it covers every setting that changes a prompt.
+    /// Of the first seed's requests as scored, so it covers every setting that changes a prompt.
     pub prompts_hash: String,
     /// Of the dev items, where a threshold is fitted on them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -35,6 +36,11 @@ pub struct Manifest {
     /// Set for perplexity.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<TextSize>,
+    #[serde(default)]
+    pub variation: Variation,
+    /// Set where the run stopped early: how many whole items of its [`Frame`](super::Frame) it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample: Option<usize>,
     pub benchmark: Benchmark,
     /// Unset for plain prompts.
     pub chat_template: Option<ChatTemplate>,
@@ -106,12 +112,16 @@ impl Manifest {
     /// The names of what keeps the two from being one run.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
         let pairs = self.identity().into_iter().zip(other.identity());
-        pairs.filter(|(ours, theirs)| ours != theirs).map(|((name, _), _)| name).collect()
+        let names = pairs.filter(|(ours, theirs)| ours != theirs).map(|((name, _), _)| name);
+        let has_other_seeds = self.prompts_hash == other.prompts_hash
+            && self.variation.has_other_seeds(&other.variation);
+        names.chain(has_other_seeds.then_some("later seeds' prompts")).collect()
     }
 
     /// A name for the run's directory that other settings do not share.
     pub fn directory_name(&self) -> String {
-        let identity = serde_json::Value::from_iter(self.identity().map(|(_, value)| value));
+        let identity = self.identity().into_iter().map(|(_, value)| value);
+        let identity = serde_json::Value::from_iter(identity.chain(self.variation.identity()));
         let hash = blake3::hash(identity.to_string().as_bytes()).to_hex();
         format!("{}_{}_{}", slug(&self.model.name), slug(&self.benchmark.name), &hash[..10])
     }
@@ -143,5 +153,10 @@ pub(super) fn read(directory: &Path) -> Result<Option<Manifest>> {
             path.display()
         );
     }
-    serde_json::from_slice(&text).or_refuse(unreadable)
+    let manifest: Manifest = serde_json::from_slice(&text).or_refuse(unreadable)?;
+    let variation = &manifest.variation;
+    if variation.design.seeds != variation.seed_hashes.len() + 1 {
+        refuse!("{}: its seeds and their hashes do not match", unreadable());
+    }
+    Ok(Some(manifest))
 }

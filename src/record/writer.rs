@@ -1,12 +1,13 @@
 //! Begins or resumes a run directory, and appends to it.
 
+use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Fitted, Manifest, Record, Work, items, log, manifest};
+use super::{Key, Manifest, Record, Work, items, log, manifest};
 use crate::benchmark::Shots;
 use crate::dataset::Item;
 use crate::error::refuse;
@@ -30,14 +31,14 @@ impl Drop for Lock {
 }
 
 impl Writer {
-    /// Opens the directory for the run that `manifest` describes, and says for each item whether
-    /// it has a record already. A directory that holds another run is refused, and left as it was.
+    /// Opens the directory for the run that `manifest` describes, and says which records it
+    /// has already. A directory that holds another run is refused, and left as it was.
     pub fn open(
         directory: &Path,
         manifest: Manifest,
         items: &[Item],
         shots: &Shots,
-    ) -> Result<(Self, Vec<bool>)> {
+    ) -> Result<(Self, HashSet<Key>)> {
         let lock = lock(directory)?;
         let stored = manifest::read(directory)?;
         let manifest = match stored.clone() {
@@ -53,20 +54,31 @@ impl Writer {
         }
         let path = directory.join(log::FILE);
         let log = open_log(&path, &found).with_context(|| cannot_write(&path))?;
-        let mut is_done = vec![false; items.len()];
-        for (place, _) in found.records {
-            is_done[place] = true;
-        }
-        Ok((Self { directory: directory.to_owned(), manifest, log, _lock: lock }, is_done))
+        let done = found.records.into_iter().map(|(key, _)| key).collect();
+        Ok((Self { directory: directory.to_owned(), manifest, log, _lock: lock }, done))
     }
 
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }
 
-    pub fn set_fitted(&mut self, fitted: Fitted) -> Result<()> {
-        self.manifest.fitted = Some(fitted);
-        write_manifest(&self.directory, &self.manifest)
+    pub fn amend(&mut self, change: impl FnOnce(&mut Manifest)) -> Result<()> {
+        let before = self.manifest.clone();
+        change(&mut self.manifest);
+        if self.manifest == before {
+            Ok(())
+        } else {
+            write_manifest(&self.directory, &self.manifest)
+        }
+    }
+
+    /// Keeps the shots that seeds drew, as `items.jsonl` has only the benchmark's own.
+    pub fn store_draws<'a>(&self, draws: impl Iterator<Item = (u64, &'a Shots)>) -> Result<()> {
+        let line =
+            |(seed, shots)| format!("{}\n", serde_json::json!({"seed": seed, "shots": shots}));
+        let write =
+            |file: &mut File| draws.map(line).try_for_each(|line| file.write_all(line.as_bytes()));
+        replace(&self.directory.join("draws.jsonl"), write)
     }
 
     /// Hands the records to the system before it returns, so that they outlive the process.
@@ -125,7 +137,8 @@ fn resumed(directory: &Path, stored: Manifest, wanted: Manifest) -> Result<Manif
         );
     }
     // The prompts are the same, so only what reports use, such as the average, can have changed.
-    Ok(Manifest { benchmark: wanted.benchmark, ..stored })
+    let variation = stored.variation.extended(wanted.variation);
+    Ok(Manifest { benchmark: wanted.benchmark, variation, ..stored })
 }
 
 fn open_log(path: &Path, found: &log::Log) -> io::Result<File> {

@@ -21,8 +21,8 @@ pub struct Class {
 }
 
 /// The classes of the marked items that have labels, and their macro F1.
-pub(super) fn classes(
-    outcomes: &[Outcome],
+pub(super) fn classes<'a>(
+    outcomes: impl Iterator<Item = &'a Outcome<'a>>,
     intervals: &Intervals,
 ) -> (IndexMap<String, Class>, Option<Estimate>) {
     let (mut names, mut pairs) = (IndexSet::<&String>::new(), Vec::new());

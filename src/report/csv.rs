@@ -53,8 +53,73 @@ pub fn to_csv<'a>(reports: impl IntoIterator<Item = &'a Report>) -> Result<Strin
                 }
             }
         }
+        for (name, corrected) in &report.corrections {
+            row(["correction", name], "accuracy", report.marked_items, &corrected.accuracy)?;
+        }
+        for (dimension, group, metric, items, value) in plain_figures(report) {
+            writer.serialize((
+                &run,
+                report.complete,
+                dimension,
+                group,
+                metric,
+                items,
+                value,
+                [""; 3],
+            ))?;
+        }
     }
     Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+/// Those that have no interval, each with its dimension, group, metric and count.
+fn plain_figures(report: &Report) -> Vec<(&str, String, &str, usize, f64)> {
+    let (mut rows, items) = (Vec::new(), report.marked_items);
+    let mut overall = |dimension, count, figures: &[(&'static str, f64)]| {
+        rows.extend(
+            figures.iter().map(|&(name, value)| (dimension, "all".into(), name, count, value)),
+        );
+    };
+    let sweep = report.sweep.as_ref().and_then(|sweep| Some((sweep, sweep.figures.as_ref()?)));
+    if let Some((sweep, figures)) = sweep {
+        let named = [
+            ("standard_deviation", figures.standard_deviation),
+            ("lowest", figures.lowest),
+            ("highest", figures.highest),
+            ("variance_share_items", figures.variance_shares.items),
+            ("variance_share_seeds", figures.variance_shares.seeds),
+            ("flipped_items", sweep.flipped_items.len() as f64),
+        ];
+        overall("sweep", items, &named);
+    }
+    if let Some(position) = &report.position {
+        overall("position", items, &[("recall_deviation", position.recall_deviation)]);
+    }
+    if let Some(found) = &report.calibration {
+        let named = [
+            ("ece", found.ece),
+            ("brier", found.brier),
+            ("key_probability", found.key_probability),
+        ];
+        overall("calibration", found.answers, &named);
+        for bin in &found.reliability {
+            let row = |(name, value)| {
+                ("confidence", format!("{} to {}", bin.from, bin.to), name, bin.answers, value)
+            };
+            rows.extend([("confidence", bin.confidence), ("accuracy", bin.accuracy)].map(row));
+        }
+    }
+    for (seed, &score) in
+        sweep.iter().flat_map(|(sweep, figures)| sweep.seeds.iter().zip(&figures.scores))
+    {
+        rows.push(("seed", seed.to_string(), report.headline, items, score));
+    }
+    for (name, letter) in report.position.iter().flat_map(|position| &position.letters) {
+        rows.extend(
+            letter.recall.map(|recall| ("letter", name.to_string(), "recall", letter.keys, recall)),
+        );
+    }
+    rows
 }
 
 /// Takes rows as tuples, after this header.

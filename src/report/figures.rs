@@ -31,6 +31,7 @@ pub(super) fn tables(report: &Report) -> Vec<Vec<Row>> {
         None => {}
     }
     let own = [
+        metrics(report, "Cyclic orders", &Metric::OF_ORDERS, report.marked_items),
         metrics(report, "Multi-select", &Metric::OF_SETS, report.multi_select_items),
         metrics(report, "By normalization", &Metric::NORMALIZED, report.marked_items),
     ];
@@ -47,7 +48,10 @@ fn metrics(report: &Report, heading: &str, metrics: &[Metric], items: usize) -> 
     let header = [heading.into(), "Items".into(), "Mean".into(), interval_name(&report.intervals)];
     let row = |&metric: &Metric| {
         let estimate = report.metrics.get(metric.name())?;
-        let name = metric.name().trim_start_matches("accuracy_").replace('_', " ");
+        let name = match metric {
+            Metric::Circular => "right in every order".into(),
+            _ => metric.name().trim_start_matches("accuracy_").replace('_', " "),
+        };
         Some([name, number(items), figure(metric, estimate.value), range_of(metric, estimate)])
     };
     std::iter::once(Some(header)).chain(metrics.iter().map(row)).collect()

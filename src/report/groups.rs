@@ -56,14 +56,14 @@ impl Group {
 
 pub(super) fn groups(
     run: &Run,
-    outcomes: &[Outcome],
+    answers: &[Vec<Outcome>],
     intervals: &Intervals,
 ) -> BTreeMap<String, IndexMap<String, Group>> {
     let benchmark = &run.manifest.benchmark;
-    let mut members: BTreeMap<(&str, &str), Vec<&Outcome>> = BTreeMap::new();
-    for outcome in outcomes {
-        for group in memberships(outcome.item, benchmark) {
-            members.entry(group).or_default().push(outcome);
+    let mut members: BTreeMap<(&str, &str), Vec<&[Outcome]>> = BTreeMap::new();
+    for outcomes in answers {
+        for group in memberships(outcomes[0].item, benchmark) {
+            members.entry(group).or_default().push(outcomes);
         }
     }
     let mut groups: BTreeMap<String, IndexMap<String, Group>> = BTreeMap::new();

@@ -7,11 +7,13 @@ pub(super) fn render(page: &Page) -> String {
     let facts: Vec<_> = facts.map(|(name, fact)| format!("- {name}: {}", escape(fact))).collect();
     let mut blocks = vec![format!("## {}", escape(&page.headline)), facts.join("\n")];
     blocks.extend(page.warnings.iter().map(|text| format!("> **Warning.** {}", escape(text))));
-    for rows in &page.matrices {
-        blocks.push(table(rows, &format!("|---|{}", "--:|".repeat(rows[0].len() - 1))));
-    }
+    let matrix = |rows: &Vec<Vec<String>>| {
+        table(rows, &format!("|---|{}", "--:|".repeat(rows[0].len() - 1)))
+    };
+    blocks.extend(page.matrices.iter().map(matrix));
     blocks.extend(page.tables.iter().map(|rows| table(rows, "|---|--:|--:|---|")));
     blocks.extend(page.footnote.map(escape));
+    blocks.extend(page.appendix.iter().map(matrix));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
 }

@@ -1,31 +1,38 @@
 //! A run's figures and warnings, and their forms for people and for programs.
 
+mod calibration;
 pub(crate) mod classes;
 pub(crate) mod csv;
 mod figures;
 pub(crate) mod groups;
 mod markdown;
 mod page;
+mod position;
 pub(crate) mod sample;
+mod sweep;
 mod table;
 mod warning;
 pub(crate) mod wording;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
 pub use self::csv::to_csv;
+use crate::benchmark::design::{Factor, movable};
 use crate::benchmark::{Average, MultiMethod, Scoring, Subset};
 use crate::engine::Kernels;
 use crate::marking::{self, Marker, Metric, whole_id};
 use crate::record::{Fitted, Run, TextSize, Work};
 use crate::stats::{Estimate, Intervals};
+pub use calibration::{Bin, Calibration};
 pub use classes::Class;
 pub use groups::{Group, Points};
 pub use page::Page;
+pub use position::{Corrected, Letter, Position};
 use sample::{Sample, mean};
+pub use sweep::Sweep;
 pub use warning::Warning;
 
 /// The dimension of `groups` that every run has.
@@ -48,6 +55,15 @@ pub struct Report {
     pub protocol: String,
     pub shots: usize,
     pub chat: bool,
+    /// The only seed, or a sweep's first.
+    pub seed: u64,
+    /// What the seeds change.
+    pub varied: BTreeSet<Factor>,
+    /// `cyclic`, where each item is put in every rotation of its options.
+    pub orders: Option<&'static str>,
+    /// Where options are reordered, the items whose options cannot be.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unmoved_items: Option<usize>,
     /// With the threshold in force, wherever it came from.
     pub scoring: Scoring,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,6 +84,8 @@ pub struct Report {
     /// Those of them that are multi-select.
     pub multi_select_items: usize,
     pub complete: bool,
+    /// Whether the items are a stratified sample, from which `metrics` estimates the whole.
+    pub sampled: bool,
     /// The average that `accuracy` and `chance` are, overall and in each group.
     pub average: Average,
     /// The key of `metrics` that the report leads with.
@@ -82,6 +100,14 @@ pub struct Report {
     pub chance: Option<f64>,
     /// The mean probability that the next token is one of the letters.
     pub letter_mass: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<Sweep>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub position: Option<Position>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub corrections: IndexMap<&'static str, Corrected>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<Calibration>,
     pub intervals: Intervals,
     pub weakest_subjects: Vec<String>,
     /// For each dimension, its groups from the weakest up.
@@ -101,7 +127,7 @@ pub struct Text {
 /// The sum of the run's [`Work`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Effort {
-    /// Fewer than the report's items if a command was cut short.
+    /// Counts an item once for each of its prompts, and not at all if its command was cut short.
     pub items: usize,
     pub seconds: f64,
     pub evaluated_tokens: usize,
@@ -111,9 +137,13 @@ pub struct Effort {
 impl Report {
     pub fn new(run: &Run, intervals: &Intervals) -> Self {
         let (manifest, benchmark) = (&run.manifest, &run.manifest.benchmark);
-        let outcomes = marking::outcomes(run);
-        let all = Sample::new(manifest, &outcomes);
-        let (classes, macro_f1) = classes::classes(&outcomes, intervals);
+        let (variation, scoring) = (&manifest.variation, benchmark.scoring);
+        let answers = marking::repeats(run);
+        let (outcomes, firsts) = (answers.iter().flatten(), answers.iter().map(|all| &all[0]));
+        let all = Sample::new(manifest, answers.iter().map(Vec::as_slice)).of_whole(run);
+        let (classes, macro_f1) = classes::classes(firsts.clone(), intervals);
+        let reorders = variation.design.cyclic || variation.varied.contains(&Factor::Options);
+        let unmoved = || firsts.clone().filter(|one| movable(one.item, scoring) < 2).count();
         let mut metrics = all.metrics([Metric::Accuracy], intervals);
         for (name, average) in AVERAGED {
             metrics.extend(
@@ -128,7 +158,7 @@ impl Report {
         let threshold = has_threshold.then(|| Marker::new(manifest).threshold);
         let text =
             |size| Text { size, scored_tokens: all.total(Metric::Perplexity).weight as usize };
-        let groups = groups::groups(run, &outcomes, intervals);
+        let groups = groups::groups(run, &answers, intervals);
         let subjects = groups.get(SUBJECT).into_iter().flat_map(IndexMap::keys);
         let mut report = Self {
             run: run.path.display().to_string(),
@@ -139,32 +169,43 @@ impl Report {
             protocol: benchmark.protocol.clone(),
             shots: benchmark.shots,
             chat: manifest.chat_template.is_some(),
+            seed: variation.design.seed,
+            varied: variation.varied.clone(),
+            orders: variation.design.cyclic.then_some("cyclic"),
+            unmoved_items: reorders.then(unmoved),
             scoring: Scoring { threshold, ..benchmark.scoring },
             fitted: manifest.fitted,
             subset: Some(benchmark.subset.clone()).filter(|subset| *subset != Subset::default()),
             text: manifest.text.map(text),
             kernels: manifest.engine.kernels,
             device: manifest.engine.device.clone(),
-            items: outcomes.len(),
-            whole_items: outcomes.chunk_by(|a, b| whole_id(a.item) == whole_id(b.item)).count(),
+            items: answers.len(),
+            whole_items: answers
+                .chunk_by(|a, b| whole_id(a[0].item) == whole_id(b[0].item))
+                .count(),
             planned_items: run.items.len(),
             marked_items: all.items(Metric::Accuracy),
             multi_select_items: all.items(Metric::ExactMatch),
-            complete: outcomes.len() == run.items.len(),
+            complete: run.extent.complete,
+            sampled: run.extent.sampled,
             average: benchmark.average,
             headline: Metric::headline(run).name(),
             metrics,
             points: Points::of(&all),
             classes,
             chance: all.chance(),
-            letter_mass: mean(outcomes.iter().filter_map(|outcome| outcome.mark.letter_mass)),
+            letter_mass: mean(outcomes.clone().filter_map(|outcome| outcome.mark.letter_mass)),
+            sweep: Sweep::new(run, &answers, &all, intervals),
+            position: Position::new(outcomes.clone(), scoring.style()),
+            corrections: position::corrections(run, intervals),
+            calibration: Calibration::new(outcomes, scoring),
             intervals: *intervals,
             weakest_subjects: subjects.take(WEAKEST_SUBJECTS).cloned().collect(),
             groups,
             work: effort(&manifest.work),
             warnings: Vec::new(),
         };
-        report.warnings = warning::find(&report, &outcomes);
+        report.warnings = warning::find(&report, run, &answers);
         report
     }
 

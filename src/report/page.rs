@@ -1,7 +1,9 @@
 //! What a report says to a person, in what order. The terminal and Markdown forms only lay it out.
 
 use super::wording::{count, figure, interval_name, number, percent, printable, range, range_of};
-use super::{Group, MACRO_F1, Report, SUBJECT, figures, markdown, table};
+use super::{
+    Calibration, Group, MACRO_F1, Report, SUBJECT, figures, markdown, position, sweep, table,
+};
 use crate::benchmark::{Average, MultiMethod, Normalization, Style, Subset};
 use crate::marking::Metric;
 use crate::stats::Method;
@@ -19,6 +21,8 @@ pub struct Page {
     pub(super) tables: Vec<Vec<Row>>,
     /// Tables with columns of their own.
     pub(super) matrices: Vec<Vec<Vec<String>>>,
+    /// More of those, which follow the others.
+    pub(super) appendix: Vec<Vec<Vec<String>>>,
     pub(crate) footnote: Option<&'static str>,
 }
 
@@ -37,7 +41,16 @@ impl Page {
             *text = printable(text);
         }
         let headline = printable(headline);
-        Self { headline, facts, runs, warnings, tables: Vec::new(), matrices, footnote: None }
+        Self {
+            headline,
+            facts,
+            runs,
+            warnings,
+            tables: Vec::new(),
+            matrices,
+            appendix: Vec::new(),
+            footnote: None,
+        }
     }
 
     /// Text for a terminal. Only a wide matrix takes more than 80 columns.
@@ -53,15 +66,20 @@ impl Page {
         let groups = report.groups.values().flat_map(|groups| groups.values());
         let estimates = report.metrics.values().chain(groups.map(Group::headline));
         let classes = report.classes.values().flat_map(|class| [&class.precision, &class.recall]);
-        let mut estimates = estimates.chain(classes.flatten());
+        let corrected = report.corrections.values().map(|corrected| &corrected.accuracy);
+        let mut estimates = estimates.chain(classes.flatten()).chain(corrected);
+        let seeds = report.sweep.as_ref().and_then(sweep::Sweep::table);
+        let matrices =
+            seeds.into_iter().chain(position::tables(report)).chain(figures::matrices(report));
         let has_star = estimates.any(|estimate| estimate.method == Method::Wilson);
         let runs = vec![("Run", report.run.clone())];
         let warnings = report.warnings.iter().map(ToString::to_string).collect();
         Self {
             tables: figures::tables(report),
+            appendix: report.calibration.iter().map(Calibration::table).collect(),
             footnote: has_star
                 .then_some("* Wilson interval: too few right or wrong answers for the bootstrap."),
-            ..Self::of(&headline(report), facts(report), runs, warnings, figures::matrices(report))
+            ..Self::of(&headline(report), facts(report), runs, warnings, matrices.collect())
         }
     }
 }
@@ -80,14 +98,15 @@ fn headline(report: &Report) -> String {
     };
     let value = figure(metric, estimate.value);
     let interval = format!("({} {})", interval_name(&report.intervals), range_of(metric, estimate));
+    let over = sweep::qualifier(report);
     match (report.points, report.chance) {
         (Some(points), _) => {
             // Single precision hides the rounding error of the sums.
             let [earned, possible] = [points.earned, points.possible].map(|sum| sum as f32);
-            format!("{name}: {earned} of {possible} points, {value} {interval}")
+            format!("{name}: {earned} of {possible} points, {value}{over} {interval}")
         }
         (None, Some(chance)) => {
-            format!("{name}: {value} right {interval}; chance is {}", percent(chance))
+            format!("{name}: {value} right{over} {interval}; chance is {}", percent(chance))
         }
         (None, None) => format!("{name}: perplexity {value} {interval}"),
     }
@@ -104,6 +123,8 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let accuracy = estimate("accuracy", Metric::Accuracy).filter(|_| report.points.is_some());
     let accuracy = accuracy.zip(report.chance);
     let bits = estimate(Metric::BitsPerByte.name(), Metric::BitsPerByte);
+    let first_only =
+        if sweep::qualifier(report).is_empty() { "" } else { ", in the first prompts" };
     let is_exam = report.text.is_none();
     let facts = [
         ("Model", Some(report.model.clone())),
@@ -112,6 +133,8 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
         ("Text", text(report)),
         ("Subset", report.subset.as_ref().map(|subset| selection(subset, is_exam))),
         ("Prompts", is_exam.then(|| format!("{protocol}, {shots}-shot, {form}"))),
+    ];
+    let figures = [
         ("Method", method(report)),
         ("Marking", adaptation(report)),
         (
@@ -119,12 +142,14 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
             accuracy.map(|(found, chance)| format!("{found}; chance is {}", percent(chance))),
         ),
         ("Bits", bits.map(|found| format!("{found} per byte"))),
-        ("Macro F1", estimate(MACRO_F1, Metric::Accuracy)),
+        ("Macro F1", estimate(MACRO_F1, Metric::Accuracy).map(|found| found + first_only)),
         ("Average", averages(report).filter(|_| report.points.is_none())),
         ("Letters", report.letter_mass.map(letters)),
+        ("Sureness", report.calibration.as_ref().map(Calibration::fact)),
         ("Work", work(report)),
     ];
-    facts.into_iter().filter_map(|(name, fact)| Some((name, fact?))).collect()
+    let facts = facts.into_iter().chain(sweep::facts(report)).chain(figures);
+    facts.filter_map(|(name, fact)| Some((name, fact?))).collect()
 }
 
 fn text(report: &Report) -> Option<String> {
@@ -179,7 +204,7 @@ fn adaptation(report: &Report) -> Option<String> {
 
 fn items(report: &Report) -> String {
     let mut text = number(report.items);
-    if !report.complete {
+    if report.items < report.planned_items {
         text += &format!(" of {}", number(report.planned_items));
     }
     if report.whole_items < report.items {
@@ -197,7 +222,7 @@ fn averages(report: &Report) -> Option<String> {
         Average::Micro => ("micro", "macro"),
         Average::Macro => ("macro", "micro"),
     };
-    let estimate = &report.metrics[format!("accuracy_{other}").as_str()];
+    let estimate = report.metrics.get(format!("accuracy_{other}").as_str())?;
     let (subjects, value) = (count(subjects, "subject"), percent(estimate.value));
     Some(format!("{headline}, over {subjects}; {other} is {value} ({})", range(estimate)))
 }

@@ -1,39 +1,61 @@
 //! Adds up marked items, for a whole run or one of its groups.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use indexmap::IndexMap;
 
 use crate::benchmark::Average;
 use crate::dataset::Item;
 use crate::marking::{self, ItemValue, Metric, Outcome};
-use crate::record::Manifest;
-use crate::stats::{Estimate, Intervals, Tally, Unit};
+use crate::record::{Frame, Manifest, Run};
+use crate::stats::{Estimate, Intervals, Sweep, Tally, Unit};
 
-/// Outcomes by subject, each in the items' order.
+/// Each item's outcomes in all its seeds and orders, by subject and in the items' order.
 pub(super) struct Sample<'a> {
     manifest: &'a Manifest,
-    subjects: BTreeMap<&'a str, Vec<&'a Outcome<'a>>>,
+    subjects: BTreeMap<&'a str, Vec<&'a [Outcome<'a>]>>,
+    /// The run that stopped early, if these are its sample and stand for all its items.
+    whole: Option<&'a Run>,
 }
 
 impl<'a> Sample<'a> {
-    pub fn new(
-        manifest: &'a Manifest,
-        outcomes: impl IntoIterator<Item = &'a Outcome<'a>>,
-    ) -> Self {
+    pub fn new(manifest: &'a Manifest, items: impl IntoIterator<Item = &'a [Outcome<'a>]>) -> Self {
         let mut subjects: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for outcome in outcomes {
-            subjects.entry(&*outcome.item.subject).or_default().push(outcome);
+        for outcomes in items {
+            subjects.entry(&*outcomes[0].item.subject).or_default().push(outcomes);
         }
-        Self { manifest, subjects }
+        Self { manifest, subjects, whole: None }
+    }
+
+    /// Says that these are all the items that the run has so far.
+    pub fn of_whole(self, run: &'a Run) -> Self {
+        Self { whole: run.extent.sampled.then_some(run), ..self }
     }
 
     /// Of the subjects that have any.
     fn values(&self, metric: Metric) -> Vec<Vec<ItemValue<'a>>> {
-        let values = |outcomes: &Vec<&Outcome<'a>>| -> Vec<_> {
-            outcomes.iter().filter_map(|outcome| metric.value(outcome, self.manifest)).collect()
+        self.values_in(metric, |outcomes| outcomes)
+    }
+
+    fn values_in(
+        &self,
+        metric: Metric,
+        part: impl Fn(&'a [Outcome<'a>]) -> &'a [Outcome<'a>],
+    ) -> Vec<Vec<ItemValue<'a>>> {
+        let values = |items: &Vec<&'a [Outcome<'a>]>| -> Vec<_> {
+            items.iter().filter_map(|outcomes| metric.mean(part(outcomes), self.manifest)).collect()
         };
         self.subjects.values().map(values).filter(|values| !values.is_empty()).collect()
+    }
+
+    fn seeds(&self) -> usize {
+        let first = self.subjects.values().flatten().next();
+        first.map_or(0, |outcomes| outcomes.iter().filter(|one| one.record.rotation == 0).count())
+    }
+
+    pub fn average(&self, metric: Metric) -> Average {
+        average_of(metric, self.manifest.benchmark.average)
     }
 
     /// The items that the metric applies to.
@@ -53,8 +75,7 @@ impl<'a> Sample<'a> {
         intervals: &Intervals,
     ) -> IndexMap<&'static str, Estimate> {
         let named = |metric: Metric| {
-            let average = average_of(metric, self.manifest.benchmark.average);
-            Some((metric.name(), self.estimate(metric, average, intervals)?))
+            Some((metric.name(), self.estimate(metric, self.average(metric), intervals)?))
         };
         metrics.into_iter().filter_map(named).collect()
     }
@@ -71,8 +92,42 @@ impl<'a> Sample<'a> {
             let mean = intervals.series_mean(&all().map(unit).collect::<Vec<_>>())?;
             return Some(mean.map(|end| metric.of_mean(end)));
         }
-        let is_count =
-            matches!(metric, Metric::Accuracy | Metric::Normalized(_) | Metric::ExactMatch);
+        if subjects.is_empty() {
+            return None;
+        }
+        let most = most(metric, all().map(|value| value.item));
+        if let Some(run) = self.whole {
+            let frame = Frame::new(&run.items, self.manifest);
+            let is_of_all = metric.is_accuracy() || metric == Metric::Points;
+            if is_of_all && self.seeds() == 1 && subjects.len() == frame.subjects.len() {
+                let weight = |wholes: &[Range<usize>]| {
+                    let items = wholes.iter().flat_map(|places| &run.items[places.clone()]);
+                    let marked = items.filter(|item| item.answer.is_some());
+                    match (metric, average) {
+                        (Metric::Points, _) => marked.filter_map(|item| item.points).sum(),
+                        (_, Average::Micro) => marked.count() as f64,
+                        (_, Average::Macro) => 1.0,
+                    }
+                };
+                return frame.weighted(weight).estimate(
+                    &units(&subjects, average),
+                    most,
+                    intervals,
+                );
+            }
+            // Without weights, the sample stands only for the average that it was drawn for.
+            if is_of_all && average != frame.average && frame.subjects.len() > 1 {
+                return None;
+            }
+        }
+        if self.seeds() > 1 {
+            return Some(self.sweep(metric, average, intervals)?.mean);
+        }
+        let is_count = match metric {
+            Metric::FirstOrder | Metric::Circular => true,
+            _ if self.manifest.variation.design.cyclic => false,
+            _ => metric.is_accuracy() || metric == Metric::ExactMatch,
+        };
         if is_count && all().all(|value| value.item.part.is_none()) {
             let tally = |values: &Vec<ItemValue>| Tally {
                 items: values.len() as u64,
@@ -84,8 +139,20 @@ impl<'a> Sample<'a> {
                 Average::Macro => intervals.macro_average(&tallies),
             };
         }
-        let units: Vec<_> = subjects.iter().map(|values| wholes(values, average)).collect();
-        intervals.weighted_mean(&units, most(metric, all().map(|value| value.item)))
+        intervals.weighted_mean(&units(&subjects, average), most)
+    }
+
+    /// Unset unless there are several seeds.
+    pub fn sweep(&self, metric: Metric, average: Average, intervals: &Intervals) -> Option<Sweep> {
+        let count = self.seeds();
+        let values = |seed: usize| {
+            self.values_in(metric, |all| {
+                &all[seed * all.len() / count..(seed + 1) * all.len() / count]
+            })
+        };
+        let seeds: Vec<_> = (0..count).map(|seed| units(&values(seed), average)).collect();
+        intervals
+            .sweep(&seeds, most(metric, self.subjects.values().flatten().map(|all| all[0].item)))
     }
 
     pub fn chance(&self) -> Option<f64> {
@@ -100,9 +167,13 @@ impl<'a> Sample<'a> {
     }
 }
 
+fn units(subjects: &[Vec<ItemValue>], average: Average) -> Vec<Vec<Unit>> {
+    subjects.iter().map(|values| wholes(values, average)).collect()
+}
+
 /// The average that the metric takes, in a benchmark whose accuracy takes the `usual` one.
 pub(crate) fn average_of(metric: Metric, usual: Average) -> Average {
-    if matches!(metric, Metric::Accuracy | Metric::Normalized(_)) { usual } else { Average::Micro }
+    if metric.is_accuracy() { usual } else { Average::Micro }
 }
 
 /// One subject's values, with an item's parts as one unit, weighted for the average.

@@ -18,6 +18,7 @@ pub(super) fn render(page: &Page) -> String {
         blocks.push(figures(page));
     }
     blocks.extend(page.footnote.map(str::to_owned));
+    blocks.extend(page.appendix.iter().map(|rows| matrix(rows)));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
 }

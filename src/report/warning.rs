@@ -10,6 +10,7 @@ use super::classes::label;
 use super::wording::{count, number, percent, printable};
 use crate::dataset::OptionKind;
 use crate::marking::Outcome;
+use crate::record::Run;
 
 const LEAST_LETTER_MASS: f64 = 0.5;
 /// One letter is suspect from this share of the answers, unless the keys lean nearly as far.
@@ -22,6 +23,9 @@ const MOST_IDS_IN_MESSAGE: usize = 3;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Warning {
     Partial { scored: usize, planned: usize },
+    Sampled { scored: usize, planned: usize },
+    UnfinishedSeeds { finished: usize, planned: usize },
+    UnfinishedCorrection,
     Unmarked { items: usize },
     NotAboveChance { chance: f64 },
     LowLetterMass { mass: f64, chat: bool },
@@ -32,23 +36,35 @@ pub enum Warning {
     AddedTokens { items: Vec<String> },
 }
 
-pub(super) fn find(report: &Report, outcomes: &[Outcome]) -> Vec<Warning> {
+/// `answers` has each item's outcomes.
+pub(super) fn find(report: &Report, run: &Run, answers: &[Vec<Outcome>]) -> Vec<Warning> {
+    let outcomes: Vec<&Outcome> = answers.iter().flatten().collect();
     let ids = |applies: fn(&Outcome) -> bool| {
-        let found = outcomes.iter().filter(|outcome| applies(outcome));
-        let ids: Vec<String> = found.map(|outcome| outcome.item.id.clone()).collect();
+        let found = answers.iter().filter(|outcomes| outcomes.iter().any(applies));
+        let ids: Vec<String> = found.map(|outcomes| outcomes[0].item.id.clone()).collect();
         (!ids.is_empty()).then_some(ids)
     };
     let (scored, planned) = (report.items, report.planned_items);
     let unmarked = if report.text.is_some() { 0 } else { scored - report.marked_items };
     let shots = outcomes.iter().map(|outcome| outcome.record.shots_dropped).sum();
     let low_mass = report.letter_mass.filter(|&mass| mass < LEAST_LETTER_MASS);
+    let (finished, seeds) = (run.extent.seeds, run.manifest.variation.design.seeds);
+    let partial = match report.sampled {
+        true => Some(Warning::Sampled { scored, planned }),
+        false => (scored < planned).then_some(Warning::Partial { scored, planned }),
+    };
+    let lacks_seeds = finished < seeds && (report.sampled || scored == planned);
+    let lacks_correction = !report.complete && partial.is_none() && !lacks_seeds;
+    let accuracy = report.metrics.get("accuracy");
     let warnings = [
-        (!report.complete).then_some(Warning::Partial { scored, planned }),
+        partial,
+        lacks_seeds.then_some(Warning::UnfinishedSeeds { finished, planned: seeds }),
+        lacks_correction.then_some(Warning::UnfinishedCorrection),
         (unmarked > 0).then_some(Warning::Unmarked { items: unmarked }),
-        (report.chance.filter(|&chance| report.metrics["accuracy"].low <= chance))
+        (report.chance.filter(|&chance| accuracy.is_some_and(|found| found.low <= chance)))
             .map(|chance| Warning::NotAboveChance { chance }),
         low_mass.map(|mass| Warning::LowLetterMass { mass, chat: report.chat }),
-        one_letter(outcomes).filter(|_| report.text.is_none()),
+        one_letter(&outcomes).filter(|_| report.text.is_none()),
         ids(|outcome| outcome.mark.tied).map(|items| Warning::TiedLogits { items }),
         ids(|outcome| outcome.record.shots_dropped > 0)
             .map(|items| Warning::ShotsDropped { items, shots }),
@@ -58,18 +74,22 @@ pub(super) fn find(report: &Report, outcomes: &[Outcome]) -> Vec<Warning> {
     warnings.into_iter().flatten().collect()
 }
 
-fn one_letter(outcomes: &[Outcome]) -> Option<Warning> {
-    let mut predictions: BTreeMap<&String, usize> = BTreeMap::new();
-    for outcome in outcomes {
-        *predictions.entry(&outcome.mark.prediction).or_default() += 1;
+/// By the letters shown, whichever options they stood for.
+fn one_letter(outcomes: &[&Outcome]) -> Option<Warning> {
+    let mut predictions: BTreeMap<String, usize> = BTreeMap::new();
+    for Outcome { record, mark, .. } in outcomes {
+        *predictions.entry(record.shown(&mark.prediction).collect()).or_default() += 1;
     }
-    let (letter, predicted) = predictions.into_iter().max_by_key(|&(_, count)| count)?;
-    let keyed = outcomes.iter().filter(|outcome| outcome.item.answer.as_ref() == Some(letter));
+    let (letter, &predicted) = predictions.iter().max_by_key(|&(_, count)| count)?;
+    let keyed = outcomes.iter().filter(|Outcome { item, record, .. }| {
+        item.answer.as_ref().is_some_and(|key| record.shown(key).eq(letter.chars()))
+    });
     let [share, key_share] = [predicted, keyed.count()].map(|n| n as f64 / outcomes.len() as f64);
     let is_suspect = outcomes.len() >= ONE_LETTER_LEAST_ITEMS
         && share >= ONE_LETTER_SHARE
         && share - key_share >= ONE_LETTER_EXCESS;
-    let letter = label(outcomes[0].item, letter).unwrap_or(letter);
+    let has_own_order = outcomes.iter().all(|outcome| outcome.record.order.as_bytes().is_sorted());
+    let letter = label(outcomes[0].item, letter).filter(|_| has_own_order).unwrap_or(letter);
     is_suspect.then(|| Warning::OneLetter { letter: printable(letter), share })
 }
 
@@ -83,7 +103,10 @@ impl Warning {
     /// The name that scripts match on.
     pub fn kind(&self) -> &'static str {
         match self {
-            Self::Partial { .. } => "partial",
+            Self::Partial { .. }
+            | Self::Sampled { .. }
+            | Self::UnfinishedSeeds { .. }
+            | Self::UnfinishedCorrection => "partial",
             Self::Unmarked { .. } => "unmarked_items",
             Self::NotAboveChance { .. } => "not_above_chance",
             Self::LowLetterMass { .. } => "low_letter_mass",
@@ -125,6 +148,24 @@ impl Display for Warning {
                  command that began it finishes it.",
                 number(*scored),
                 count(*planned, "item")
+            ),
+            Self::Sampled { scored, planned } => write!(
+                f,
+                "The run is partial: a random sample of {} of {}, from which the score on them all \
+                 is estimated. The command carries on with a finer --precision, more time, or \
+                 neither.",
+                number(*scored),
+                count(*planned, "item")
+            ),
+            Self::UnfinishedSeeds { finished, planned } => write!(
+                f,
+                "The run is partial, at {finished} of {planned} seeds, and the figures are of the \
+                 finished ones. The command that asked for the seeds finishes it."
+            ),
+            Self::UnfinishedCorrection => write!(
+                f,
+                "The run is partial, as --debias has more to score. The command that asked for it \
+                 finishes it."
             ),
             Self::Unmarked { items } => write!(
                 f,

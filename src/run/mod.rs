@@ -2,26 +2,33 @@
 
 mod noise;
 mod plan;
+mod priors;
 mod questions;
 mod session;
 mod sets;
+mod stop;
 mod text;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::benchmark::design::{Correction, Factor};
 use crate::benchmark::{Loaded, MultiMethod};
 use crate::dataset::Item;
 use crate::engine::Scorer;
 use crate::error::OrRefuse;
 use crate::marking::LEAST_DEV_ITEMS;
 use crate::model::Resolved;
-use crate::prompt::Prompter;
-use crate::record::{self, Manifest, Weights, Writer};
+use crate::prompt::Variant;
+use crate::record::{self, Key, Manifest, Variation, Weights, Writer};
 pub use noise::measure_noise;
 use plan::Task;
 use session::{Meter, Sink};
+use stop::Rounds;
+pub use stop::Stop;
 
 /// One model on one benchmark.
 #[derive(Debug, Clone, Copy)]
@@ -33,6 +40,7 @@ pub struct Job<'a> {
     /// Whether prompts go through the model's chat template.
     pub chat: bool,
     pub out: Destination<'a>,
+    pub stop: Stop,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -64,6 +72,10 @@ pub enum Event<'a> {
         pending: Amount,
         /// The items whose prompts lose shots to fit the context.
         shortened: usize,
+        /// Whether an item has several prompts, each of which these numbers count.
+        repeats: bool,
+        /// The limit that may end the run before all that is pending.
+        time: Option<Duration>,
     },
     /// So much more is on disk.
     Scored(Amount),
@@ -83,58 +95,87 @@ pub struct Amount {
 ///
 /// use logitmark::benchmark::{self, Selection};
 /// use logitmark::engine::{Engine, Settings};
-/// use logitmark::run::{Destination, Job, run};
+/// use logitmark::run::{Destination, Job, Stop, run};
 /// use logitmark::{model, record::Run, report::Report, stats::Intervals};
 ///
 /// let data = benchmark::load("demo", &Selection::default(), &|_| {})?;
 /// let model = model::resolve("smollm2-135m:Q8_0", &|_| {})?;
 /// let mut engine = Engine::load(&model.path, &Settings::default())?;
 /// let out = Destination::Under(Path::new("runs"));
-/// let job = Job { data: &data, model: &model, adapter: None, chat: false, out };
+/// let job = Job { data: &data, model: &model, adapter: None, chat: false, out, stop: Stop::default() };
 /// let directory = run(&job, &mut engine, &mut |_| {})?;
 /// let report = Report::new(&Run::open(&directory)?, &Intervals::default());
 /// println!("{:?}", report.metrics.get("accuracy"));
 /// # anyhow::Ok(())
 /// ```
 pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) -> Result<PathBuf> {
-    if let Some(text) = &job.data.text {
+    let (data, start) = (job.data, Instant::now());
+    data.check_design()?;
+    job.stop.check(data)?;
+    if let Some(text) = &data.text {
         return text::run(job, text, scorer, on_event);
     }
-    let Loaded { benchmark, items, shots, dev, .. } = job.data;
+    let Loaded { benchmark, items, shots, dev, design, .. } = data;
     let no_template = || format!("{} has no chat template: leave out --chat", job.model.name);
     let chat_template =
         job.chat.then(|| scorer.chat_template().or_refuse(no_template)).transpose()?;
-    let prompter = Prompter::new(benchmark, shots, chat_template.clone())?;
-    let plan = plan::plan(items, &prompter, scorer)?;
+    let variants = Variant::all(data, chat_template.as_ref())?;
+    let mut plan = plan::plan(data, &variants, scorer)?;
     let is_fitted = benchmark.scoring.multi == Some(MultiMethod::Threshold)
         && benchmark.scoring.threshold.is_none()
         && dev.len() >= LEAST_DEV_ITEMS;
-    let dev_plan = is_fitted.then(|| plan::plan(dev, &prompter, scorer)).transpose()?;
+    // Another seed may have drawn the dev items as its shots.
+    let official = Variant::official(data, chat_template.as_ref())?;
+    let dev_tasks = is_fitted.then(|| plan::extra(dev, &official, scorer)).transpose()?;
+    let blanks = design.debias.contains(&Correction::Contextual).then(|| priors::blanks(items));
+    let blank_tasks =
+        blanks.as_ref().map(|all| plan::extra(all, &variants[0], scorer)).transpose()?;
+
+    let manifest = job.manifest(items, plan.hashes.remove(0), scorer);
+    let variation = Variation {
+        design: design.clone(),
+        varied: data.varied(),
+        seed_hashes: plan.hashes,
+        spare_hash: data.spare.hash(),
+        priors: Vec::new(),
+    };
     let dev_hash = is_fitted.then(|| record::data_hash(dev, shots));
-    let manifest = job.manifest(items, plan.prompts_hash, scorer);
-    let (directory, writer, is_done) =
-        job.open(Manifest { chat_template, dev_hash, ..manifest }, items)?;
-    let shortened = plan.tasks.iter().filter(|task| task.shots < prompter.shots(task.item)).count();
-    let tasks: Vec<Task> = plan
-        .tasks
-        .into_iter()
-        .zip(is_done)
-        .filter(|(_, done)| !done)
-        .map(|(task, _)| task)
-        .collect();
-    let mut forecast = plan.costs.clone();
-    let cost = tasks.iter().map(|task| forecast.charge(task)).sum();
-    let pending = Amount { items: tasks.len(), cost };
-    let done = items.len() - tasks.len();
-    on_event(Event::Started { directory: &directory, done, pending, shortened });
-    if tasks.is_empty() {
+    let (directory, mut writer, done) =
+        job.open(Manifest { chat_template, dev_hash, variation, ..manifest }, items)?;
+    let stored = &writer.manifest().variation;
+    if stored.varied.contains(&Factor::Shots) && stored.design.seeds == design.seeds {
+        writer.store_draws(variants.iter().map(|variant| (variant.seed, &variant.shots)))?;
+    }
+    let dev_tasks = dev_tasks.filter(|_| writer.manifest().fitted.is_none());
+    let blank_tasks = blank_tasks.filter(|_| stored.priors.is_empty());
+
+    let (planned, repeats) = (plan.tasks.len(), plan.tasks.len() > items.len());
+    let shortened = plan.tasks.iter().filter(|task| task.shots_dropped() > 0).count();
+    let tasks: Vec<Task> =
+        plan.tasks.into_iter().filter(|task| !done.contains(&task.key())).collect();
+    let done = planned - tasks.len();
+    let mut rounds =
+        Rounds::new(tasks, plan.costs.clone(), (data, writer.manifest()), job.stop, start);
+    writer.amend(|manifest| manifest.sample = rounds.sample())?;
+    let pending = Amount { items: rounds.tasks().count(), cost: plan.costs.total(rounds.tasks()) };
+    let time = job.stop.time;
+    on_event(Event::Started { directory: &directory, done, pending, shortened, repeats, time });
+    if pending.items == 0 && blank_tasks.is_none() {
         return Ok(directory);
     }
     let (mut meter, mut sink) = (Meter::new(scorer), Sink::new(writer, on_event));
-    if let Some(dev) = dev_plan.filter(|_| sink.writer.manifest().fitted.is_none()) {
-        sink.writer.set_fitted(questions::fit(&dev.tasks, &prompter, &mut meter)?)?;
+    if let Some(tasks) = dev_tasks {
+        let fitted = questions::fit(&tasks, &mut meter)?;
+        sink.writer.amend(|manifest| manifest.fitted = Some(fitted))?;
     }
-    questions::score(&tasks, plan.costs, &prompter, &mut meter, &mut sink)?;
+    if let Some(tasks) = blank_tasks {
+        let priors = priors::measure(&tasks, &mut meter)?;
+        sink.writer.amend(|manifest| manifest.variation.priors = priors)?;
+    }
+    while let Some(round) = rounds.next() {
+        questions::score(&round, plan.costs.clone(), &mut meter, &mut sink)?;
+        sink.writer.amend(|manifest| manifest.sample = rounds.sample())?;
+    }
     meter.finish(sink)?;
     Ok(directory)
 }
@@ -151,6 +192,8 @@ impl Job<'_> {
             dev_hash: None,
             fitted: None,
             text: None,
+            variation: Variation::default(),
+            sample: None,
             benchmark: self.data.benchmark.clone(),
             chat_template: None,
             engine: scorer.description().clone(),
@@ -158,14 +201,14 @@ impl Job<'_> {
         }
     }
 
-    /// The run's directory, its writer, and whether each item has a record already.
-    fn open(&self, manifest: Manifest, items: &[Item]) -> Result<(PathBuf, Writer, Vec<bool>)> {
+    /// The run's directory, its writer, and the records that it has already.
+    fn open(&self, manifest: Manifest, items: &[Item]) -> Result<(PathBuf, Writer, HashSet<Key>)> {
         let directory = match self.out {
             Destination::Directory(directory) => directory.to_owned(),
             Destination::Under(parent) => parent.join(manifest.directory_name()),
         };
-        let (writer, is_done) = Writer::open(&directory, manifest, items, &self.data.shots)?;
-        Ok((directory, writer, is_done))
+        let (writer, done) = Writer::open(&directory, manifest, items, &self.data.shots)?;
+        Ok((directory, writer, done))
     }
 }
 

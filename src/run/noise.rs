@@ -5,8 +5,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Destination, Event, Job, run};
+use super::{Destination, Event, Job, Stop, run};
 use crate::benchmark::Loaded;
+use crate::benchmark::design::Design;
 use crate::dataset::Item;
 use crate::engine::{Kernels, Scorer};
 use crate::marking::{Marker, whole_id};
@@ -31,13 +32,18 @@ pub fn measure_noise(
         return Ok(());
     }
     let mut benchmark = job.data.benchmark.clone();
-    let whole = Run::open(directory)?.manifest;
-    if whole.fitted.is_some() {
-        benchmark.scoring.threshold = Some(Marker::new(&whole).threshold);
+    let whole = Run::open_as(directory, Some(&job.data.design))?;
+    if whole.manifest.fitted.is_some() {
+        benchmark.scoring.threshold = Some(Marker::new(&whole.manifest).threshold);
     }
-    let (data, folder) =
-        (&Loaded { benchmark, items, ..job.data.clone() }, directory.join(NOISE_FOLDER));
-    let job = Job { data, out: Destination::Directory(&folder), ..*job };
+    let design = Design { debias: Default::default(), ..job.data.design.clone() };
+    let data = &Loaded { benchmark, items, design, ..job.data.clone() };
+    // The few items of the sample may be ones that no seed or rotation changes.
+    if !whole.extent.complete || data.check_design().is_err() {
+        return Ok(());
+    }
+    let folder = directory.join(NOISE_FOLDER);
+    let job = Job { data, out: Destination::Directory(&folder), stop: Stop::default(), ..*job };
     let mut on_event = |event: Event| match event {
         Event::Started { pending, .. } if pending.items > 0 => on_start(pending.items),
         _ => {}

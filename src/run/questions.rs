@@ -11,16 +11,16 @@ use crate::benchmark::{MultiMethod, Scoring, Style};
 use crate::dataset::Item;
 use crate::engine::Scored;
 use crate::marking::{Marker, are_rivals, fit_threshold};
-use crate::prompt::{Prompter, sets};
-use crate::record::{Fitted, Record};
+use crate::prompt::sets;
+use crate::record::{Fitted, Key, Record};
 
 /// Searches in rounds wait for one another, so an interruption loses at most this many.
 const SEARCHES_AT_ONCE: usize = 256;
 
-pub(super) fn fit(dev: &[Task], prompter: &Prompter, meter: &mut Meter) -> Result<Fitted> {
+pub(super) fn fit(dev: &[Task], meter: &mut Meter) -> Result<Fitted> {
     let items: Vec<&Item> = dev.iter().map(|task| task.item).collect();
     let mut solved = Vec::new();
-    let request = |at: usize| prompter.request(items[at], dev[at].shots);
+    let request = |at: usize| dev[at].request();
     meter.score(&items, request, |batch| {
         let with_key = |one: Scored| Some((one.logprobs, items[one.index].answer.as_deref()?));
         solved.extend(batch.into_iter().filter_map(with_key));
@@ -29,16 +29,15 @@ pub(super) fn fit(dev: &[Task], prompter: &Prompter, meter: &mut Meter) -> Resul
     Ok(Fitted { threshold: fit_threshold(&solved), items: solved.len() })
 }
 
-pub(super) fn score(
-    tasks: &[Task],
-    mut costs: Costs,
-    prompter: &Prompter,
+pub(super) fn score<'a>(
+    tasks: &[Task<'a>],
+    mut costs: Costs<'a>,
     meter: &mut Meter,
     sink: &mut Sink,
 ) -> Result<()> {
     let manifest = sink.writer.manifest();
     let (scoring, marker) = (manifest.benchmark.scoring, Marker::new(manifest));
-    let mut reader = Reader { tasks, scoring, prompter, searches: HashMap::new() };
+    let mut reader = Reader { tasks, scoring, searches: HashMap::new() };
     let mut waiting = Waiting { tasks, records: BTreeMap::new() };
     let has_rounds = tasks.iter().any(|Task { item, .. }| {
         scoring.method(item) == Some(MultiMethod::Sets) && sets::is_pruned(item.options.len())
@@ -49,8 +48,8 @@ pub(super) fn score(
         while !round.is_empty() {
             let items: Vec<&Item> = round.iter().map(|&place| tasks[place].item).collect();
             let request = |at: usize| match asked.get(at) {
-                Some(sets) => prompter.request_sets(items[at], tasks[round[at]].shots, sets),
-                None => prompter.request(items[at], tasks[round[at]].shots),
+                Some(sets) => tasks[round[at]].request_sets(sets),
+                None => tasks[round[at]].request(),
             };
             meter.score(&items, request, |batch| {
                 let (mut records, mut cost) = (Vec::new(), 0);
@@ -76,16 +75,21 @@ pub(super) fn score(
 struct Reader<'a> {
     tasks: &'a [Task<'a>],
     scoring: Scoring,
-    prompter: &'a Prompter,
     /// Those that need another round, by their task's place.
     searches: HashMap<usize, Search>,
 }
 
 impl Reader<'_> {
     fn read(&mut self, place: usize, scored: Scored) -> Option<Record> {
-        let Task { item, shots, .. } = self.tasks[place];
-        let shots_dropped = self.prompter.shots(item) - shots;
-        let mut record = Record { shots, shots_dropped, ..session::record(item, scored) };
+        let task @ Task { item, variant, rotation, shots, .. } = self.tasks[place];
+        let mut record = Record {
+            seed: variant.seed,
+            order: variant.order(item, rotation),
+            rotation,
+            shots,
+            shots_dropped: task.shots_dropped(),
+            ..session::record(item, scored)
+        };
         if self.scoring.style() == Style::Letters {
             record.tokens.clear();
         }
@@ -106,7 +110,7 @@ impl Reader<'_> {
                 (record.logprobs, record.sets) = search.finish();
             }
         }
-        Some(record)
+        Some(record.into_dataset_order())
     }
 }
 
@@ -126,7 +130,10 @@ impl Waiting<'_> {
     /// The records that this one completes, with their places and predictions.
     fn add(&mut self, place: usize, record: Record, marker: &Marker) -> Vec<(usize, Record)> {
         let tasks = self.tasks;
-        let is_rival = |other: &&Task| are_rivals(tasks[place].item, other.item);
+        let is_rival = |other: &&Task| {
+            let key = Key { place: other.place, ..tasks[place].key() };
+            other.key() == key && are_rivals(tasks[place].item, other.item)
+        };
         let before = tasks[..place].iter().rev().take_while(is_rival).count();
         let after = tasks[place + 1..].iter().take_while(is_rival).count();
         let places = place - before..=place + after;

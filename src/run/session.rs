@@ -107,6 +107,7 @@ pub(super) fn record(item: &Item, scored: Scored) -> Record {
         subject: item.subject.clone(),
         seed: 0,
         order: Record::dataset_order(item),
+        rotation: 0,
         answer: item.answer.clone(),
         prediction: String::new(),
         logprobs: scored.logprobs,

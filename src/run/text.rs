@@ -11,7 +11,7 @@ use crate::benchmark::{Benchmark, LLAMA_PROTOCOL};
 use crate::dataset::Item;
 use crate::engine::{Request, Scorer, TokenSpan};
 use crate::error::refuse;
-use crate::record::{Manifest, TextSize};
+use crate::record::{Key, Manifest, TextSize};
 
 /// That of `llama-perplexity`.
 const DEFAULT_WINDOW: usize = 512;
@@ -57,14 +57,22 @@ pub(super) fn run(
     let items: Vec<Item> = passages.iter().enumerate().map(item).collect();
     let prompts_hash = blake3::hash(format!("{hash} {} {window}", benchmark.protocol).as_bytes());
     let manifest = job.manifest(&items, prompts_hash.to_string(), scorer);
-    let (directory, writer, is_done) =
+    let (directory, writer, done) =
         job.open(Manifest { benchmark, text: Some(size), ..manifest }, &items)?;
 
-    let left = items.iter().zip(&passages).zip(is_done).filter(|(_, done)| !done);
+    let left = items.iter().zip(&passages).zip(0..);
+    let left = left.filter(|&(_, place)| !done.contains(&Key { seed: 0, rotation: 0, place }));
     let (left, passages): (Vec<&Item>, Vec<&Passage>) = left.map(|(pair, _)| pair).unzip();
     let cost = passages.iter().map(|passage| passage.scored.len() as u64).sum();
     let (done, pending) = (items.len() - left.len(), Amount { items: left.len(), cost });
-    on_event(Event::Started { directory: &directory, done, pending, shortened: 0 });
+    on_event(Event::Started {
+        directory: &directory,
+        done,
+        pending,
+        shortened: 0,
+        repeats: false,
+        time: None,
+    });
     if left.is_empty() {
         return Ok(directory);
     }

@@ -116,7 +116,7 @@ fn other_settings_get_their_own_directory_and_never_mix() {
     ];
     let (parent, data) = (tempdir().unwrap(), with_five_shots(exam(&[("law", 3, 1)])));
     let (model, out) = (&Fake::new().model, Destination::Under(parent.path()));
-    let job = Job { data: &data, model, adapter: None, chat: false, out };
+    let job = Job { data: &data, model, adapter: None, chat: false, out, stop: Default::default() };
     let first = run(&job, &mut Fake::new(), &mut |_| {}).unwrap();
     assert!(first.file_name().unwrap().to_str().unwrap().starts_with("fake-Q8_0_exam_"));
     let files =
@@ -153,8 +153,14 @@ fn what_changes_no_record_does_not_restart_a_run() {
 fn a_second_writer_is_refused_but_a_reader_is_not() {
     let (out, data) = (tempdir().unwrap(), &exam(&[("law", 7, 1)]));
     let (model, directory) = (&Fake::new().model, out.path());
-    let job =
-        Job { data, model, adapter: None, chat: false, out: Destination::Directory(directory) };
+    let job = Job {
+        data,
+        model,
+        adapter: None,
+        chat: false,
+        out: Destination::Directory(directory),
+        stop: Default::default(),
+    };
     let mut seen = Vec::new();
     let mut intrude = |_: Event| {
         assert!(refusal(Fake::new().run(data, directory)).contains("another process"));
@@ -219,7 +225,7 @@ fn logits_that_are_not_numbers_fail_and_are_not_stored() {
 fn chat_needs_a_template() {
     let (out, data) = (tempdir().unwrap(), &exam(&[("law", 1, 1)]));
     let (model, out) = (&Fake::new().model, Destination::Under(out.path()));
-    let job = Job { data, model, adapter: None, chat: true, out };
+    let job = Job { data, model, adapter: None, chat: true, out, stop: Default::default() };
     assert!(refusal(run(&job, &mut Fake::new(), &mut |_| {})).contains("no chat template"));
 }
 
@@ -232,8 +238,12 @@ fn a_shared_prefix_is_paid_for_once() {
         Event::Started { pending, .. } => planned = pending.cost,
         Event::Scored(amount) => costs.push(amount.cost),
     };
-    run(&Job { data, model, adapter: None, chat: false, out }, &mut Fake::new(), &mut note)
-        .unwrap();
+    run(
+        &Job { data, model, adapter: None, chat: false, out, stop: Default::default() },
+        &mut Fake::new(),
+        &mut note,
+    )
+    .unwrap();
     assert_eq!(costs.iter().sum::<u64>(), planned);
     assert!(costs[0] > 3 * costs[1] && costs[1] == costs[2], "{costs:?}");
 }
@@ -242,7 +252,7 @@ fn a_shared_prefix_is_paid_for_once() {
 fn a_resumed_run_pays_for_the_prefix_again() {
     let (out, data) = (tempdir().unwrap(), &with_five_shots(exam(&[("law", 9, 1)])));
     let (model, out) = (&Fake::new().model, Destination::Under(out.path()));
-    let job = Job { data, model, adapter: None, chat: false, out };
+    let job = Job { data, model, adapter: None, chat: false, out, stop: Default::default() };
     let mut planned = Vec::new();
     let mut note = |event: Event| {
         if let Event::Started { pending, .. } = event {

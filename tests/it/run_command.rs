@@ -75,7 +75,7 @@ fn run_prints_the_report_that_report_prints_again() {
         Value::from([report.clone(), report.clone()])
     );
     let (csv, warnings) = folder.expect(0, &format!("report {run} {run} --format csv"));
-    assert_eq!((csv.lines().count(), csv.matches("run,model").count()), (9, 1));
+    assert_eq!((csv.matches(",all,all,").count(), csv.matches("run,model").count()), (6, 1));
     assert!(warnings.contains("letters hold only"), "{warnings}");
 }
 

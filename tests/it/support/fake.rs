@@ -11,7 +11,7 @@ use logitmark::engine::{
 use logitmark::model::Resolved;
 use logitmark::record::Run;
 use logitmark::report::Report;
-use logitmark::run::{Destination, Job, run};
+use logitmark::run::{Destination, Job, Stop, run};
 use logitmark::stats::Intervals;
 
 type Script = Box<dyn Fn(&Request, &str) -> f64 + Sync>;
@@ -29,6 +29,7 @@ pub struct Fake {
     pub continuations: usize,
     /// Gives each continuation's log-probability instead.
     pub script: Option<Script>,
+    pub stop: Stop,
 }
 
 impl Fake {
@@ -52,6 +53,7 @@ impl Fake {
             prompts: Vec::new(),
             continuations: 0,
             script: None,
+            stop: Stop::default(),
         }
     }
 
@@ -70,7 +72,12 @@ impl Fake {
 
     pub fn run(&mut self, data: &Loaded, directory: &Path) -> Result<()> {
         let (model, out) = (&self.model.clone(), Destination::Directory(directory));
-        run(&Job { data, model, adapter: None, chat: false, out }, self, &mut |_| {}).map(drop)
+        run(
+            &Job { data, model, adapter: None, chat: false, out, stop: self.stop },
+            self,
+            &mut |_| {},
+        )
+        .map(drop)
     }
 
     fn answer(&self, index: usize, request: &Request) -> Scored {
@@ -170,6 +177,8 @@ pub fn exam(subjects: &[(&str, usize, usize)]) -> Loaded {
         benchmark,
         items: items.collect(),
         shots: Default::default(),
+        design: Default::default(),
+        spare: Default::default(),
         dev: Vec::new(),
         text: None,
         notes: Vec::new(),

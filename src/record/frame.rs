@@ -1,0 +1,49 @@
+//! The order in which a run that stops early takes its items.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::benchmark::Average;
+use crate::dataset::{Item, wholes};
+use crate::stats::Survey;
+
+/// The whole items that have a key, as the places of their parts, under their subjects.
+pub struct Frame<'a> {
+    pub subjects: BTreeMap<&'a str, Vec<Range<usize>>>,
+    /// The average for which a beginning of the order needs no weights.
+    pub average: Average,
+    seed: u64,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(items: &'a [Item], manifest: &super::Manifest) -> Self {
+        let (mut subjects, mut start) = (BTreeMap::<_, Vec<_>>::new(), 0);
+        for parts in wholes(items) {
+            if parts.iter().any(|part| part.answer.is_some()) {
+                subjects.entry(&*parts[0].subject).or_default().push(start..start + parts.len());
+            }
+            start += parts.len();
+        }
+        let has_points = items.iter().any(|item| item.points.is_some());
+        let average = if has_points { Average::Micro } else { manifest.benchmark.average };
+        Self { subjects, average, seed: manifest.variation.design.seed }
+    }
+
+    /// The survey of a score in which a subject with these whole items has this weight.
+    pub fn weighted(&self, weight: impl Fn(&[Range<usize>]) -> f64) -> Survey {
+        let subjects = self.subjects.values().map(|wholes| (wholes.len(), weight(wholes)));
+        Survey::new(&subjects.collect::<Vec<_>>(), self.seed)
+    }
+
+    pub fn survey(&self) -> Survey {
+        self.weighted(
+            |wholes| if self.average == Average::Macro { 1.0 } else { wholes.len() as f64 },
+        )
+    }
+
+    /// Every beginning of it is a stratified sample.
+    pub fn order(&self) -> Vec<Range<usize>> {
+        let subjects: Vec<_> = self.subjects.values().collect();
+        self.survey().order().iter().map(|&(subject, at)| subjects[subject][at].clone()).collect()
+    }
+}
