@@ -103,7 +103,7 @@ fn encodings_need_no_flag() {
         read("quiz.csv", b"question,A,B,answer\nWhere?,caf\xE9,school,A"),
         ["Where? | café / school | A"]
     );
-    let damaged = ["\u{FEFF}".as_bytes(), text.as_bytes(), b"\xFF?,a,b,A\n"].concat();
+    let damaged = [text.as_bytes(), b"\xFF?,a,b,A\n"].concat();
     assert_refused(load_file("quiz.csv", damaged, &Selection::default()), &["line 3", "UTF-8"]);
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::Result;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::Encoding;
+use encoding_rs::{Encoding, UTF_8};
 
 use crate::error::{OrRefuse, refuse};
 
@@ -13,13 +13,15 @@ const SAMPLE_BYTES: usize = 1 << 20;
 
 /// The text and its encoding's name. A byte order mark overrules `label`.
 pub fn decode<'a>(bytes: &'a [u8], label: Option<&str>) -> Result<(Cow<'a, str>, &'static str)> {
+    let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
     let encoding = match label {
         Some(label) => Encoding::for_label(label.as_bytes())
             .or_refuse(|| format!("there is no encoding named {label}"))?,
+        None if is_mostly_utf8(sample) => UTF_8,
         None => {
             let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-            detector.feed(&bytes[..bytes.len().min(SAMPLE_BYTES)], false);
-            detector.guess(None, Utf8Detection::Allow)
+            detector.feed(sample, false);
+            detector.guess(None, Utf8Detection::Deny)
         }
     };
     let (text, encoding, damaged) = encoding.decode(bytes);
@@ -29,4 +31,11 @@ pub fn decode<'a>(bytes: &'a [u8], label: Option<&str>) -> Result<(Cow<'a, str>,
         refuse!("line {line} has {fault} {} text; mend it, or pass --encoding", encoding.name());
     }
     Ok((text, encoding.name()))
+}
+
+/// One damaged byte would pass a UTF-8 file off as another encoding, and garble all of it.
+fn is_mostly_utf8(bytes: &[u8]) -> bool {
+    let sound =
+        bytes.utf8_chunks().flat_map(|chunk| chunk.valid().bytes()).filter(|byte| !byte.is_ascii());
+    sound.count() >= 4 * bytes.utf8_chunks().map(|chunk| chunk.invalid().len()).sum::<usize>()
 }
