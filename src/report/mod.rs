@@ -76,7 +76,9 @@ pub struct Report {
     pub device: String,
     /// The items scored so far. Each sub-question is one.
     pub items: usize,
-    /// The same, with the sub-questions of a passage counted as one.
+    /// The same, with an item counted once for each of its seeds and orders.
+    pub records: usize,
+    /// The items, with the sub-questions of a passage counted as one.
     pub whole_items: usize,
     pub planned_items: usize,
     /// The scored items that have a key. Accuracies are of these.
@@ -180,6 +182,7 @@ impl Report {
             kernels: manifest.engine.kernels,
             device: manifest.engine.device.clone(),
             items: answers.len(),
+            records: outcomes.clone().count(),
             whole_items: answers
                 .chunk_by(|a, b| whole_id(a[0].item) == whole_id(b[0].item))
                 .count(),

@@ -236,8 +236,9 @@ fn work(report: &Report) -> Option<String> {
         work.seconds,
         report.device
     );
-    if work.items < report.items {
-        let uncounted = count(report.items - work.items, "item");
+    if work.items < report.records {
+        let unit = if report.records > report.items { "prompt" } else { "item" };
+        let uncounted = count(report.records - work.items, unit);
         text += &format!(", not counting {uncounted} scored before an interruption");
     }
     (work.items > 0).then_some(text)

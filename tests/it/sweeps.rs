@@ -144,6 +144,7 @@ fn options_that_speak_of_others_keep_their_meaning() {
         (["红", "蓝", "绿", "以上都不对"], 3),
         (["红", "蓝", "绿", "A和B"], 0),
         (["红", "蓝", "绿", "前两者"], 0),
+        (["red", "blue", "green", "all of the above except the first"], 0),
         (["red", "blue", "both A and B", "none of the above"], 0),
         (["red", "blue", "green", "vitamin A"], 4),
     ] {
@@ -271,6 +272,7 @@ fn more_seeds_extend_a_run_and_an_unfinished_seed_does_not_count() {
     assert_eq!([scored(4, None), scored(2, None), scored(1, None)], [9, 0, 0]);
 
     let whole = report(None);
+    assert!(whole.to_markdown().contains("not counting 9 prompts"));
     assert!(whole.complete && whole.varied == [Factor::Shots, Factor::Options].into());
     let narrowed = report(Some(&Design::default()));
     assert_eq!(Report { work: plain.work.clone(), ..narrowed }, plain);

@@ -15,7 +15,9 @@ const ITEMS_A_PROBE: usize = 20;
 
 /// `all of the above`, `以上都不对`: true or false of the others, whatever their order.
 static OF_ALL_OTHERS: LazyLock<Regex> = LazyLock::new(|| {
-    let english = r"(?:all|none) (?:of )?(?:the )?(?:above|these|those|them)(?: [a-z]{2,})*";
+    let plain = "options|answers|choices|statements|is|are|true|false|(?:in)?correct|right|wrong";
+    let english =
+        format!("(?:all|none) (?:of )?(?:the )?(?:above|these|those|them)(?: (?:{plain}))*");
     let chinese = "(?:以上|上述)(?:选项|答案|说法|各项)?[都均皆全][不是对正确错误非有可以部]{1,4}";
     Regex::new(&format!("(?i)^(?:{english}|{chinese})[.。]?$")).expect("a valid pattern")
 });
