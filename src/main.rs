@@ -3,7 +3,7 @@ mod cli;
 use std::process::ExitCode;
 
 use clap::Parser;
-use cli::process::{BAD_INPUT, FAILURE};
+use cli::process::{BAD_INPUT, FAILURE, say};
 
 fn main() -> ExitCode {
     match cli::Cli::parse().execute() {
@@ -11,7 +11,7 @@ fn main() -> ExitCode {
         // The reader of our output, such as `head`, has all that it wants.
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            say(format!("error: {error:#}"));
             ExitCode::from(if logitmark::error::is_bad_input(&error) { BAD_INPUT } else { FAILURE })
         }
     }

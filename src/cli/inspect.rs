@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use logitmark::inspect::inspect;
 
+use super::process::say;
 use super::report::Format;
 use super::selection::SelectionArgs;
 use super::transfer;
@@ -26,7 +27,7 @@ impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         let found = inspect(&self.benchmark, &self.selection.selection(), &transfer::display())?;
         for note in &found.notes {
-            eprintln!("{note}");
+            say(note);
         }
         let text = match self.format {
             Format::Table => found.to_table(),

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use logitmark::run::{Amount, Event};
 
+use super::process::say;
 /// Where there is no terminal, the pause between lines starts short and doubles up to the longest.
 const FIRST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
@@ -22,16 +23,16 @@ pub fn display() -> impl FnMut(Event) {
             let unit = if repeats { "prompts" } else { "items" };
             let most = if time.is_some() { "up to " } else { "" };
             if pending.items == 0 {
-                return eprintln!("Already scored: {directory}");
+                return say(format!("Already scored: {directory}"));
             } else if done == 0 {
-                eprintln!("Scoring {most}{all} {unit} into {directory}");
+                say(format!("Scoring {most}{all} {unit} into {directory}"));
             } else {
-                eprintln!(
+                say(format!(
                     "Resuming {directory}: {before} {unit} are scored, {most}{left} are left"
-                );
+                ));
             }
             if shortened > 0 {
-                eprintln!("{} {unit} lose shots to fit the context", count(shortened));
+                say(format!("{} {unit} lose shots to fit the context", count(shortened)));
             }
             progress = Some(Progress::new(done, pending, unit, time));
         }
@@ -94,7 +95,7 @@ impl Progress {
         self.bar.set_position(self.scored.cost);
         self.bar.set_message(self.status(elapsed));
         if self.bar.is_hidden() && elapsed >= self.next_line && self.scored != self.pending {
-            eprintln!("{}", self.bar.message());
+            say(self.bar.message());
             self.next_line = elapsed + elapsed.min(LONGEST_PAUSE);
         }
     }

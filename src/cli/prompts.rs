@@ -9,6 +9,7 @@ use logitmark::error::BadInput;
 use logitmark::prompt::Variant;
 use serde::Serialize;
 
+use super::process::say;
 use super::selection::SelectionArgs;
 use super::transfer;
 
@@ -44,7 +45,7 @@ impl Args {
             return Err(BadInput(format!("{} {cause}", self.benchmark)).into());
         }
         for note in &loaded.notes {
-            eprintln!("{note}");
+            say(note);
         }
         let has_variants = loaded.design.is_seeded() || loaded.design.cyclic;
         let mut out = BufWriter::with_capacity(1 << 16, stdout().lock());

@@ -7,6 +7,8 @@ use std::time::Duration;
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 use logitmark::hub::Event;
 
+use super::process::say;
+
 /// A log gets no line for a smaller step, as one dataset can be hundreds of little files.
 const LOGGED_BYTES: u64 = 1_000_000;
 
@@ -17,10 +19,10 @@ pub fn display() -> impl Fn(Event) {
         Event::Start { label, total } if stderr().is_terminal() => {
             bar.replace(start(label, total));
         }
-        Event::Start { label, total: None } => eprintln!("{label}"),
+        Event::Start { label, total: None } => say(label),
         Event::Start { label, total: Some(total) } => {
             if total >= LOGGED_BYTES {
-                eprintln!("{label} ({})", DecimalBytes(total));
+                say(format!("{label} ({})", DecimalBytes(total)));
             }
         }
         Event::Advance { done } => {
@@ -33,7 +35,7 @@ pub fn display() -> impl Fn(Event) {
             }
         }
         Event::End => bar.borrow().finish_and_clear(),
-        Event::Notice(text) => bar.borrow().suspend(|| eprintln!("{text}")),
+        Event::Notice(text) => bar.borrow().suspend(|| say(text)),
     }
 }
 

@@ -6,6 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+/// Rises with each change that moves log-probabilities: to the kernels, to tokenizing, or to
+/// another llama.cpp. Results of two values never share a run.
+pub const ARITHMETIC: u32 = 1;
+
 /// A prompt and its candidate continuations.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Request {
@@ -106,6 +110,8 @@ pub struct Description {
     /// The model's trained context, or the one that the settings asked for.
     pub context: usize,
     pub kernels: Kernels,
+    /// The [`ARITHMETIC`] of the release that ran it.
+    pub arithmetic: u32,
     /// `CPU`, or the GPUs' models. It decides results, unlike `build` and `threads`.
     pub device: String,
     pub threads: usize,

@@ -88,6 +88,7 @@ impl Engine {
             parameters: model.parameters(),
             context: settings.context.unwrap_or(model.trained_context()),
             kernels,
+            arithmetic: super::ARITHMETIC,
             device,
             threads,
             build: llama::build().into(),

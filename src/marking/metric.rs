@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use super::{Outcome, is_right, likeliest_option, repeats, whole_id};
+use super::{Outcome, is_right, likeliest_option, repeats};
 use crate::benchmark::{Normalization, Style};
 use crate::dataset::Item;
 use crate::record::{Manifest, Run};
@@ -148,7 +148,7 @@ impl Metric {
     /// The outcome's share, if the metric applies to it.
     pub fn value<'a>(self, outcome: &Outcome<'a>, manifest: &Manifest) -> Option<ItemValue<'a>> {
         let Outcome { item, record, mark } = outcome;
-        let share = |value, weight| Some(ItemValue { item, whole: whole_id(item), value, weight });
+        let share = |value, weight| Some(ItemValue { item, whole: item.whole_id(), value, weight });
         if let Some(text) = manifest.text {
             let tokens = record.tokens[0] as f64;
             let nats = -record.logprobs[0] / tokens;

@@ -118,12 +118,7 @@ impl Marker {
 
 /// Whether the two are parts of one item that may not have the same answer.
 pub fn are_rivals(a: &Item, b: &Item) -> bool {
-    a.part.as_ref().is_some_and(|part| part.distinct) && whole_id(a) == whole_id(b)
-}
-
-/// The id of the item that this one is a part of, or its own. Intervals resample by it.
-pub fn whole_id(item: &Item) -> &str {
-    item.part.as_ref().map_or(&item.id, |part| &part.of)
+    a.part.as_ref().is_some_and(|part| part.distinct) && a.whole_id() == b.whole_id()
 }
 
 /// The chance that a blind guess is right.

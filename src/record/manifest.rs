@@ -88,7 +88,7 @@ pub struct Work {
 
 impl Manifest {
     /// Everything that decides a record, by name. Runs that agree on all of it are one run.
-    fn identity(&self) -> [(&'static str, serde_json::Value); 7] {
+    fn identity(&self) -> [(&'static str, serde_json::Value); 8] {
         use serde_json::json;
         let scoring = self.benchmark.scoring;
         [
@@ -105,6 +105,7 @@ impl Manifest {
                 ]),
             ),
             ("kernels", json!(self.engine.kernels)),
+            ("release of the engine", json!(self.engine.arithmetic)),
             ("device", json!(self.engine.device)),
         ]
     }

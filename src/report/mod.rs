@@ -23,7 +23,7 @@ pub use self::csv::to_csv;
 use crate::benchmark::design::{Factor, movable};
 use crate::benchmark::{Average, MultiMethod, Scoring, Subset};
 use crate::engine::Kernels;
-use crate::marking::{self, Marker, Metric, whole_id};
+use crate::marking::{self, Marker, Metric};
 use crate::record::{Fitted, Run, TextSize, Work};
 use crate::stats::{Estimate, Intervals};
 pub use calibration::{Bin, Calibration};
@@ -184,7 +184,7 @@ impl Report {
             items: answers.len(),
             records: outcomes.clone().count(),
             whole_items: answers
-                .chunk_by(|a, b| whole_id(a[0].item) == whole_id(b[0].item))
+                .chunk_by(|a, b| a[0].item.whole_id() == b[0].item.whole_id())
                 .count(),
             planned_items: run.items.len(),
             marked_items: all.items(Metric::Accuracy),

@@ -9,7 +9,8 @@ const WIDTH: u16 = 80;
 pub(super) fn render(page: &Page) -> String {
     let facts = labelled(page.facts.iter().map(|(name, fact)| [*name, fact]));
     // A path is never wrapped, so that it can be copied.
-    let runs = page.runs.iter().map(|(label, run)| format!("\n{label:<8} {run}"));
+    let width = page.facts.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+    let runs = page.runs.iter().map(|(label, run)| format!("\n{label:<width$}  {run}"));
     let facts = facts + &runs.collect::<String>();
     let mut blocks = vec![grid([[&*page.headline]]).trim_fmt(), facts];
     blocks.extend(page.warnings.iter().map(|warning| labelled([["Warning", warning]])));

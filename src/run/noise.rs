@@ -10,7 +10,7 @@ use crate::benchmark::Loaded;
 use crate::benchmark::design::Design;
 use crate::dataset::Item;
 use crate::engine::{Kernels, Scorer};
-use crate::marking::{Marker, whole_id};
+use crate::marking::Marker;
 use crate::record::{NOISE_FOLDER, Run};
 
 /// The sample is an eighth of the run within these limits, and never more than half of it.
@@ -53,7 +53,7 @@ pub fn measure_noise(
 
 /// Every second item of a few stretches, so that each has other neighbours in its batch.
 fn sample(items: &[Item]) -> Vec<Item> {
-    let wholes: Vec<&[Item]> = items.chunk_by(|a, b| whole_id(a) == whole_id(b)).collect();
+    let wholes: Vec<&[Item]> = items.chunk_by(|a, b| a.whole_id() == b.whole_id()).collect();
     let candidates: Vec<&[Item]> = wholes.iter().copied().skip(1).step_by(2).collect();
     let wanted = (wholes.len() / 8).clamp(LEAST_ITEMS, MOST_ITEMS);
     let stretches = candidates.chunks(candidates.len().div_ceil(STRETCHES).max(1));

@@ -105,8 +105,9 @@ fn lost_or_edited_items_are_refused_until_the_run_restores_them() {
 #[test]
 fn other_settings_get_their_own_directory_and_never_mix() {
     type Change = fn(&mut Fake, &mut Loaded);
-    let changes: [(&str, Change); 7] = [
+    let changes: [(&str, Change); 8] = [
         ("model", |fake, _| fake.model.hash = "1".into()),
+        ("release of the engine", |fake, _| fake.description.arithmetic += 1),
         ("kernels", |fake, _| fake.description.kernels = Kernels::Llama),
         ("device", |fake, _| fake.description.device = "GPU".into()),
         ("prompts", |fake, _| fake.description.context = 200),

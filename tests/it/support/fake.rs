@@ -39,6 +39,7 @@ impl Fake {
             parameters: 0,
             context: 4096,
             kernels: Kernels::Logitmark,
+            arithmetic: 1,
             device: "CPU".into(),
             threads: 1,
             build: "fake".into(),
