@@ -36,7 +36,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Run(run::Args),
+    Run(Box<run::Args>),
     Report(report::Args),
     Compare(compare::Args),
     Prompts(prompts::Args),
