@@ -87,7 +87,9 @@ def compare(args: argparse.Namespace, name: str, folder: Path) -> None:
 
     def best_server() -> tuple[str, Measure]:
         sample = requests[: len(requests) // 4]
-        slots, flash = min(SERVER_SETTINGS, key=lambda setting: server(*setting, sample).seconds)
+        slots, flash = min(
+            SERVER_SETTINGS, key=lambda pair: server(pair[0], pair[1], sample).seconds
+        )
         return f"llama-server -np {slots} -fa {flash}", server(slots, flash, requests)
 
     peers: dict[str, Callable[[], tuple[str, Measure]]] = {

@@ -56,7 +56,7 @@ def llama_server(
 
     def call(path: str, body: Request | None = None) -> tuple[int, bytes]:
         connection = http.client.HTTPConnection("127.0.0.1", port)
-        connection.request("POST" if body else "GET", path, body and json.dumps(body))
+        connection.request("POST" if body else "GET", path, json.dumps(body) if body else None)
         response = connection.getresponse()
         return response.status, response.read()
 

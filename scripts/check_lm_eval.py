@@ -17,9 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import lm_eval.tasks  # type: ignore
-from lm_eval.api.task import ConfigurableTask  # type: ignore
-from lm_eval.tasks._yaml_loader import load_yaml  # type: ignore
+import lm_eval.tasks
+from lm_eval.api.task import ConfigurableTask
+from lm_eval.tasks._yaml_loader import load_yaml
 
 SHOTS = 5
 # Two options closer than this, in log-probability, may change places by rounding alone.
@@ -131,7 +131,7 @@ def main() -> int:
 
     harness = None
     if args.model:
-        from lm_eval.models.huggingface import HFLM  # type: ignore
+        from lm_eval.models.huggingface import HFLM
 
         harness = HFLM(pretrained=args.model[1], dtype="float32", device="cpu")
     results = []

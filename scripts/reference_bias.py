@@ -7,9 +7,9 @@ Usage: python scripts/reference_bias.py > tests/fixtures/bias.json
 import json
 
 import numpy as np
-from scipy.special import softmax  # type: ignore[import-untyped]
-from sklearn.calibration import calibration_curve  # type: ignore[import-untyped]
-from sklearn.metrics import brier_score_loss, recall_score  # type: ignore[import-untyped]
+from scipy.special import softmax
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import brier_score_loss, recall_score
 
 ITEMS, OPTIONS = 60, 4
 LIKING = np.array([1.2, 0.0, -0.4, 0.3])

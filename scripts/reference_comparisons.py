@@ -7,13 +7,13 @@ import json
 from typing import Any
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped]
-from scipy import optimize, stats  # type: ignore[import-untyped]
-from statsmodels.formula.api import ols  # type: ignore[import-untyped]
-from statsmodels.stats.anova import anova_lm  # type: ignore[import-untyped]
-from statsmodels.stats.contingency_tables import mcnemar  # type: ignore[import-untyped]
-from statsmodels.stats.multitest import multipletests  # type: ignore[import-untyped]
-from statsmodels.stats.proportion import proportion_confint  # type: ignore[import-untyped]
+import pandas as pd
+from scipy import optimize, stats
+from statsmodels.formula.api import ols
+from statsmodels.stats.anova import anova_lm
+from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import proportion_confint
 
 Case = dict[str, Any]
 Flips = list[tuple[int, int, int]]  # each subject's items that fell, stayed and rose

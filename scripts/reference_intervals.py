@@ -7,8 +7,8 @@ import json
 from collections.abc import Callable
 
 import numpy as np
-from scipy import optimize, stats  # type: ignore[import-untyped]
-from statsmodels.stats.proportion import proportion_confint  # type: ignore[import-untyped]
+from scipy import optimize, stats
+from statsmodels.stats.proportion import proportion_confint
 
 Subjects = list[tuple[int, int]]  # items and right items
 Interval = tuple[float, float]
