@@ -19,7 +19,8 @@ pub struct Agreement {
     pub kl: Option<f64>,
 }
 
-/// An item with several records is right if most of them are. From wrong to wrong is no flip.
+/// An item with several records flips by the change in its mean, and the sums are rounded. From
+/// wrong to wrong is no flip.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Flips {
     pub to_wrong: usize,
@@ -34,17 +35,18 @@ impl Agreement {
     ) -> Self {
         let [ours, theirs] = [base, run].map(|sheet| sheet.run.manifest.benchmark.scoring.style());
         let has_distributions = ours == theirs && ours != Style::Perplexity;
-        let (mut marked, mut flips, mut divergences) = (0, Flips::default(), Vec::new());
+        let (mut marked, mut falls, mut rises, mut divergences) = (0, 0.0_f64, 0.0_f64, Vec::new());
         for item in items {
-            let is_right = |sheet: &Sheet| Some(sheet.value(item, Metric::Accuracy)?.value > 0.5);
-            let Some((was_right, is_right)) = is_right(base).zip(is_right(run)) else { continue };
+            let value = |sheet: &Sheet| Some(sheet.value(item, Metric::Accuracy)?.value);
+            let Some((before, after)) = value(base).zip(value(run)) else { continue };
             marked += 1;
-            flips.to_wrong += usize::from(was_right && !is_right);
-            flips.to_right += usize::from(!was_right && is_right);
+            falls += (before - after).max(0.0);
+            rises += (after - before).max(0.0);
             if has_distributions && !item.multi {
                 divergences.push(divergence(base.outcomes(item), run.outcomes(item)));
             }
         }
+        let flips = Flips { to_wrong: falls.round() as usize, to_right: rises.round() as usize };
         Self { items: marked, flips, kl: mean(divergences.into_iter()) }
     }
 }

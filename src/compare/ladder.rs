@@ -89,7 +89,8 @@ impl<'a> Ladder<'a> {
             let [models, benchmarks] = [(self.models, "model"), (self.benchmarks, "benchmark")]
                 .map(|(all, noun)| count(all.len(), noun));
             let headline = format!(
-                "{models} on {benchmarks}: each score with its {}",
+                "{models} on {benchmarks}{}: each score with its {}",
+                partial_mark(self.entries.iter()),
                 interval_name(&self.intervals)
             );
             pages.push(Page::of(
@@ -152,7 +153,8 @@ impl<'a> Ladder<'a> {
             once(self.name(model)).chain(cells).take(header.len()).collect()
         };
         let tables = vec![table(&header, (0..self.models.len()).map(row))];
-        let headline = format!("{}: {sentence}", self.benchmarks[benchmark]);
+        let mark = partial_mark(found().map(|(entry, _)| entry));
+        let headline = format!("{}{mark}: {sentence}", self.benchmarks[benchmark]);
         Some(Page::of(&headline, Vec::new(), Vec::new(), Vec::new(), tables))
     }
 
@@ -194,4 +196,8 @@ fn cells((Entry { run, report, .. }, rung): (&Entry, &Rung)) -> Vec<Option<Strin
         }),
         agreement.as_ref().map(wording::kl),
     ]
+}
+
+fn partial_mark<'e>(mut entries: impl Iterator<Item = &'e Entry>) -> &'static str {
+    if entries.all(|entry| entry.report.complete) { "" } else { " (PARTIAL)" }
 }

@@ -14,7 +14,7 @@ use crate::marking::{ItemValue, Metric};
 use crate::report::groups::memberships;
 use crate::report::wording::printable;
 use crate::report::{AVERAGED, MACRO_F1, sample};
-use crate::stats::{self, Unit};
+use crate::stats::{self, SeedNoise, Unit};
 
 const ALL: &str = "all";
 
@@ -106,7 +106,10 @@ impl<'a> Measure<'a> {
 
     /// The run's units, by subject.
     pub fn units(&self, sheet: &Sheet<'a>) -> Vec<Vec<Unit>> {
-        let values = self.values(sheet);
+        self.group(&self.values(sheet))
+    }
+
+    fn group(&self, values: &[ItemValue<'a>]) -> Vec<Vec<Unit>> {
         let subjects = values.chunk_by(|a, b| a.item.subject == b.item.subject);
         let units = subjects.map(|values| sample::wholes(values, self.scope.average));
         units.map(|units| if self.is_series() { stats::blocks(&units) } else { units }).collect()
@@ -121,7 +124,28 @@ impl<'a> Measure<'a> {
         changes
     }
 
-    /// The run's figure, as its report has it.
+    /// What the runs' seeds add to the variance of their difference. The same seeds are paired.
+    pub fn seed_noise(&self, base: &Sheet<'a>, run: &Sheet<'a>) -> Option<SeedNoise> {
+        let by_seed = |sheet: &Sheet<'a>| -> Vec<_> {
+            // Macro F1 is of the first seed alone.
+            let count = if self.scope.metric == MACRO_F1 { 0 } else { sheet.run.extent.seeds };
+            let units = |seed| {
+                let value = |&item| {
+                    Some(ItemValue { item, ..sheet.seed_value(item, self.scope.kind, seed)? })
+                };
+                self.group(&self.items.iter().filter_map(value).collect::<Vec<_>>())
+            };
+            (0..count).filter(|_| count > 1).map(units).collect()
+        };
+        let (ours, theirs) = (by_seed(base), by_seed(run));
+        if ours.len() == theirs.len() {
+            let changes = ours.iter().zip(&theirs).map(|(a, b)| stats::differences(a, b));
+            return SeedNoise::of(&changes.collect::<Vec<_>>());
+        }
+        [ours, theirs].iter().filter_map(|seeds| SeedNoise::of(seeds)).reduce(SeedNoise::plus)
+    }
+
+    /// The run's figure on these items.
     pub fn score(&self, sheet: &Sheet<'a>) -> f64 {
         self.scope.kind.of_mean(Unit::total(self.units(sheet).concat()).mean())
     }

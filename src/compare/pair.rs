@@ -61,7 +61,7 @@ impl Comparison {
     ) -> Self {
         let changes = measure.changes(base, run);
         let difference = difference(base, run, measure, &changes, &question.intervals);
-        let significance = question.intervals.significance(&changes);
+        let significance = significance(base, run, measure, &changes, &question.intervals);
         let scope = measure.scope.clone();
         Self {
             base: base.name.clone(),
@@ -122,12 +122,29 @@ fn difference<'a>(
 ) -> Estimate {
     let enough = "a measure has the items for an interval";
     if !measure.is_series() {
-        return intervals.difference(changes, measure.span(&[base, run])).expect(enough);
+        let span = measure.span(&[base, run]);
+        let over_items = intervals.difference(changes, span).expect(enough);
+        let Some(noise) = measure.seed_noise(base, run) else { return over_items };
+        return noise.widen(over_items, intervals.confidence).map(|end| end.clamp(-span, span));
     }
     // Perplexity is the exponential of the mean, so its difference is taken from the base's.
     let (kind, from) = (measure.scope.kind, Unit::total(measure.units(base).concat()).mean());
     let change = intervals.series_difference(&changes.concat()).expect(enough);
     change.map(|end| kind.of_mean(from + end) - kind.of_mean(from))
+}
+
+fn significance<'a>(
+    base: &Sheet<'a>,
+    run: &Sheet<'a>,
+    measure: &Measure<'a>,
+    changes: &[Vec<Unit>],
+    intervals: &Intervals,
+) -> Significance {
+    let mut found = intervals.significance(changes);
+    if let Some(noise) = measure.seed_noise(base, run) {
+        found.p_value = noise.raise(found.p_value, Unit::total(changes.concat()).mean());
+    }
+    found
 }
 
 fn moved<'a>(
@@ -141,8 +158,10 @@ fn moved<'a>(
         return Vec::new();
     }
     let changes: Vec<_> = subjects.iter().map(|(_, subject)| subject.changes(base, run)).collect();
-    let p_value = |changes: &Vec<_>| question.intervals.significance(changes).p_value;
-    let adjusted = holm(&changes.iter().map(p_value).collect::<Vec<_>>());
+    let p_values = subjects.iter().zip(&changes).map(|((_, subject), changes)| {
+        significance(base, run, subject, changes, &question.intervals).p_value
+    });
+    let adjusted = holm(&p_values.collect::<Vec<_>>());
     let mut moved = Vec::new();
     for (((name, subject), changes), p_adjusted) in subjects.iter().zip(&changes).zip(adjusted) {
         if p_adjusted <= question.alpha {

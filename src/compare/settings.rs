@@ -44,7 +44,7 @@ pub(super) fn differences(runs: &[&Run]) -> Vec<Setting> {
 /// The names of what makes the two runs different exams.
 pub(super) fn of_the_exam(base: &Run, run: &Run) -> Vec<&'static str> {
     let names = differences(&[base, run]).into_iter().map(|found| found.setting);
-    names.filter(|name| ["prompts", "scoring"].contains(name)).collect()
+    names.filter(|name| ["prompts", "scoring", "seeds", "orders"].contains(name)).collect()
 }
 
 fn seeds(run: &Manifest) -> String {

@@ -53,6 +53,15 @@ impl<'a> Sheet<'a> {
         metric.mean(self.outcomes(item), &self.run.manifest)
     }
 
+    /// The same within one of the run's finished seeds, counted from its first.
+    pub fn seed_value(&self, item: &Item, metric: Metric, seed: usize) -> Option<ItemValue<'a>> {
+        let (all, count) = (self.outcomes(item), self.run.extent.seeds);
+        metric.mean(
+            &all[seed * all.len() / count..(seed + 1) * all.len() / count],
+            &self.run.manifest,
+        )
+    }
+
     /// How far the run has come, if it is unfinished.
     pub fn shortfall(&self) -> Option<String> {
         let (scored, planned) = (self.outcomes.len(), self.run.items.len());
@@ -83,7 +92,7 @@ pub(super) fn warnings(sheets: &[Sheet]) -> Vec<Warning> {
         kind: "partial",
         message: format!(
             "{shortfall}. The figures are of the items that every run has scored, and not of the \
-             benchmark."
+             benchmark, which the report of a sample estimates."
         ),
     };
     sheets.iter().filter_map(Sheet::shortfall).map(partial).collect()

@@ -9,8 +9,8 @@ use super::inline::letter_index;
 
 /// `all of the above`, `none of these`, `以上都不对`.
 static BY_POSITION: LazyLock<Regex> = LazyLock::new(|| {
-    let english = r"\b(?:all|none|both|neither|either|any|each|one|two|some|more) (?:of )?(?:the )?(?:above|preceding|foregoing)(?:$|[.,;]| (?:are|is|were|can|could|would|will|may|have|options|answers|choices|statements|reasons)\b)|\b(?:all|none|both|neither|either|any|each) of the (?:above|below)\b|^(?:all|none|both|neither|either|any) (?:of )?(?:these|those|them|the (?:other )?(?:options|answers|choices))(?:$|[.,]| (?:are|is|options|answers|choices|statements)\b)|\babove (?:options|answers|choices)\b";
-    let chinese = r"^(?:以上|上述|前述)(?:$|.{0,8}(?:都|均|皆|全|所有|选项|答案|说法|各项|[二两三四几][项者种个]))|^(?:其他|其余|前[二两三])(?:[二两三]?个?)(?:选项|答案|项|者)";
+    let english = r"\b(?:all|none|both|neither|either|any|each|one|two|some|more) (?:(?:two |three |four )?of )?(?:the )?(?:above|preceding|foregoing)(?:-mentioned)?(?:$|[.,;]| (?:are|is|were|can|could|would|will|may|have|options|answers|choices|statements|reasons)\b)|\b(?:all|none|both|neither|either|any|each) of the (?:above|below)\b|^(?:all|none|both|neither|either|any) (?:of )?(?:these|those|them|the (?:other )?(?:options|answers|choices))(?:$|[.,]| (?:are|is|options|answers|choices|statements)\b)|\babove (?:options|answers|choices)\b";
+    let chinese = r"^(?:以上|上述|前述)(?:$|.{0,8}(?:都|均|皆|全|所有|任何|任一|选项|答案|说法|各项|[二两三四几][项者种个]))|^(?:其他|其余|前[二两三])(?:[二两三]?个?)(?:选项|答案|项|者)";
     Regex::new(&format!("(?i){english}|{chinese}")).expect("a valid pattern")
 });
 
@@ -27,6 +27,8 @@ static BY_LETTER: LazyLock<Regex> = LazyLock::new(|| {
         format!(
             r"(?:(?i:same as )?(?i:option|choice|answer)|选项|同)\s*({letter})\s*(?:{verdict})?"
         ),
+        format!(r"(?i:both|either|neither)\s*({list})(?:[\s.].*)?"),
+        format!(r"({list})\s*(?:[都均皆两]|(?i:can|are) both).*"),
         "([A-Z]{2,5})[都均皆].{1,4}".into(),
     ];
     Regex::new(&format!("^(?:{})[.。]?$", forms.join("|"))).expect("a valid pattern")

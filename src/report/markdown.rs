@@ -36,6 +36,10 @@ fn escape(text: &str) -> String {
             escaped.push('\\');
         }
         escaped.push(character);
+        if character == '@' {
+            // A word joiner keeps a pull request from mentioning someone.
+            escaped.push('\u{2060}');
+        }
         follows_word = character.is_alphanumeric();
     }
     escaped

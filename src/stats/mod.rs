@@ -18,7 +18,7 @@ pub use paired::differences;
 pub use planning::items_needed;
 pub use significance::{Significance, Test, holm};
 pub use survey::Survey;
-pub use sweep::{Shares, Sweep};
+pub use sweep::{SeedNoise, Shares, Sweep};
 
 /// A fraction and its confidence interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]

@@ -84,6 +84,12 @@ fn key_balance_is_pearson_s_test() {
 fn options_that_refer_to_others_are_found() {
     let is_found = |text: &str| order_dependent(&["x", "y", "z", text].map(String::from)) == [3];
     for text in [
+        "Both A and B are possible",
+        "A和B都是正确的说法",
+        "A、B两种情况",
+        "All three of the above",
+        "All the above-mentioned",
+        "上述任何一种",
         "All of the above",
         "none of the above.",
         "None of these",

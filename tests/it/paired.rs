@@ -145,3 +145,18 @@ proptest! {
         prop_assert!(end.low == end.high && (end.value - score.mean()).abs() < 1e-12);
     }
 }
+
+#[test]
+fn seeds_that_disagree_make_a_difference_unsure() {
+    // Each seed turns this many of 200 items right or, if negative, wrong.
+    let noise = |changes: [i32; 3]| {
+        let seed = |change: i32| {
+            let sum = |item| if item < change.abs() { f64::from(change.signum()) } else { 0.0 };
+            vec![(0..200).map(|item| Unit { sum: sum(item), weight: 1.0 }).collect()]
+        };
+        logitmark::stats::SeedNoise::of(&changes.map(seed)).unwrap()
+    };
+    // Student's test on 0.10, 0.05 and -0.35 alone gives 0.686.
+    assert!((0.67..0.72).contains(&noise([20, 10, -70]).raise(1e-4, -0.2 / 3.0)));
+    assert!(noise([-14, -14, -14]).raise(1e-4, -0.07) < 1.01e-4);
+}

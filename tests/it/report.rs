@@ -211,5 +211,5 @@ fn a_run_of_format_1_opens() {
     assert_eq!((report.groups["level"]["easy"].items, report.work.evaluated_tokens), (4, 335));
     assert_eq!(run.shots["sums"][0].question, "What is 1 + 1?");
     assert_eq!(data_hash(&run.items, &run.shots), run.manifest.data_hash);
-    assert_eq!(run.manifest.directory_name(), "smollm2-135m-Q8_0_quiz_372e4e19a7");
+    assert_eq!(run.manifest.directory_name(), "smollm2-135m-Q8_0_quiz_a55bbbc7ab");
 }

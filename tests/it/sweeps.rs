@@ -388,7 +388,7 @@ fn sweeps_compare_by_their_means_and_pass_a_gate_only_with_the_same_seeds() {
     write("same", reader(), 3);
     folder.expect(0, "compare base same --gate");
     write("fewer", reader(), 2);
-    assert!(folder.expect(1, "compare base fewer --gate").0.contains("different prompts"));
+    assert!(folder.expect(1, "compare base fewer --gate").0.contains("different seeds"));
     write("fewer", Fake { fail_at: Some(9), ..reader() }, 3);
     assert!(folder.expect(1, "compare base fewer --gate").0.contains("2 of 3 seeds"));
 }
