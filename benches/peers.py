@@ -6,6 +6,7 @@ python3 benches/peers.py --llama-bin llama.cpp/build/bin --lm-eval .venv/bin/lm_
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -78,6 +79,7 @@ def compare(args: argparse.Namespace, name: str, folder: Path) -> None:
 
     def logitmark(kernels: str) -> Measure:
         engine = ["--device", "cpu", "--threads", threads, "--kernels", kernels]
+        shutil.rmtree(folder / kernels, ignore_errors=True)
         command = [args.logitmark, "run", "-m", model, *items, *engine]
         return runners.measure([*command, "--out", folder / kernels])
 
@@ -85,42 +87,43 @@ def compare(args: argparse.Namespace, name: str, folder: Path) -> None:
         program = args.llama_bin / "llama-server"
         return runners.llama_server(program, model, some, threads, slots, flash)
 
-    def best_server() -> tuple[str, Measure]:
-        sample = requests[: len(requests) // 4]
-        slots, flash = min(
-            SERVER_SETTINGS, key=lambda pair: server(pair[0], pair[1], sample).seconds
-        )
-        return f"llama-server -np {slots} -fa {flash}", server(slots, flash, requests)
+    def peer(kind: str) -> tuple[str, Callable[[], Measure]] | None:
+        if kind == "kernels":
+            return "--kernels llama", lambda: logitmark("llama")
+        if kind == "server" and args.llama_bin:
+            sample = requests[: len(requests) // 4]
+            slots, flash = min(
+                SERVER_SETTINGS, key=lambda pair: server(pair[0], pair[1], sample).seconds
+            )
+            return f"llama-server -np {slots} -fa {flash}", lambda: server(slots, flash, requests)
+        if kind == "perplexity" and args.llama_bin:
+            program = args.llama_bin / "llama-perplexity"
+            return program.name, lambda: runners.llama_perplexity(
+                program, model, requests, threads, folder
+            )
+        if kind == "lm-eval" and args.lm_eval:
+            checkpoint = "HuggingFaceTB/SmolLM2-135M"
+            return kind, lambda: runners.lm_eval(args.lm_eval, checkpoint, requests, folder)
+        return None
 
-    peers: dict[str, Callable[[], tuple[str, Measure]]] = {
-        "kernels": lambda: ("--kernels llama", logitmark("llama"))
-    }
-    if args.llama_bin:
-        program = args.llama_bin / "llama-perplexity"
-        peers["server"] = best_server
-        peers["perplexity"] = lambda: (
-            "llama-perplexity",
-            runners.llama_perplexity(program, model, requests, threads, folder),
-        )
-    if args.lm_eval:
-        peers["lm-eval"] = lambda: (
-            "lm-eval",
-            runners.lm_eval(args.lm_eval, "HuggingFaceTB/SmolLM2-135M", requests, folder),
-        )
-
-    def show(runner: str, measure: Measure, note: str) -> None:
-        cells = [name, runner, f"{measure.seconds:.2f}", f"{measure.megabytes:.0f}", note]
-        print("|", " | ".join(cells), "|", flush=True)
-
-    ours = logitmark("logitmark")
+    chosen = (peer(kind) for kind in workload.peers if kind not in args.skip)
+    programs = {"logitmark": lambda: logitmark("logitmark"), **dict(filter(None, chosen))}
+    # In turns, so that a slow spell of the machine falls on all of them.
+    rounds = [[run() for run in programs.values()] for _ in range(args.rounds)]
+    ranked = [
+        sorted(measures, key=lambda one: one.seconds) for measures in zip(*rounds, strict=True)
+    ]
+    ours = ranked[0][args.rounds // 2].seconds
     manifest = json.loads((folder / "logitmark/run.json").read_text("utf-8"))
     tokens = manifest["work"][0]["evaluated_tokens"]
-    share = 2 * workload.weights * tokens / ours.seconds / (arithmetic_peak(folder) * threads)
-    show("logitmark", ours, f"{len(requests)} items, {tokens} tokens, {share:.0%} of peak")
-    for peer in workload.peers:
-        if peer in peers and peer not in args.skip:
-            runner, theirs = peers[peer]()
-            show(runner, theirs, f"{theirs.seconds / ours.seconds:.2f}x")
+    share = 2 * workload.weights * tokens / ours / (arithmetic_peak(folder) * threads)
+    for runner, measures in zip(programs, ranked, strict=True):
+        median = measures[args.rounds // 2]
+        seconds = f"{median.seconds:.2f} ({measures[0].seconds:.2f} to {measures[-1].seconds:.2f})"
+        note = f"{median.seconds / ours:.2f}x"
+        if runner == "logitmark":
+            note = f"{len(requests)} items, {tokens} tokens, {share:.0%} of peak"
+        print(f"| {name} | {runner} | {seconds} | {median.megabytes:.0f} | {note} |", flush=True)
 
 
 def main() -> None:
@@ -132,6 +135,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--skip", nargs="+", choices=["perplexity", "server"], default=[])
+    parser.add_argument("--rounds", type=int, default=1, help="take the median of so many")
     args = parser.parse_args()
     print("| Workload | Runner | Seconds | Peak MB | Time against logitmark's |")
     print("|---|---|---|---|---|")

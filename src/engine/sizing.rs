@@ -38,9 +38,12 @@ impl Sizing {
             |count: usize| (3 * count * batch_tokens).div_ceil(2 * shape.tokens).min(count);
         let most_rows = (MOST_LOGIT_BYTES / (4 * self.vocabulary_size)).max(1);
         let rows = per_batch(shape.rows).min(most_rows).min(batch_tokens);
-        let most_sequences = if shared_tokens { MOST_SEQUENCES } else { MOST_STATES };
-        let sequences =
-            (per_batch(shape.leaves).min(rows) + shape.open_sequences()).min(most_sequences);
+        let (wanted, open) = (per_batch(shape.leaves).min(rows), shape.open_sequences());
+        let sequences = if shared_tokens {
+            wanted.max(open).min(MOST_SEQUENCES)
+        } else {
+            (wanted + open).min(MOST_STATES)
+        };
         Limits { batch_tokens, rows, sequences, cells, shared_tokens }
     }
 }
