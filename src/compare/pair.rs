@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::measure::{Measure, Scope};
 use super::sheet::Sheet;
 use super::{Agreement, Question};
-use crate::stats::{Estimate, Intervals, Significance, Unit, holm, items_needed};
+use crate::stats::{Estimate, Intervals, SeedNoise, Significance, Unit, holm, items_needed};
 
 /// The smallest gap that is worth more items: a point, or 1% of a figure that is no fraction.
 const LEAST_GAP: f64 = 0.01;
@@ -59,9 +59,9 @@ impl Comparison {
         measure: &Measure<'a>,
         question: &Question,
     ) -> Self {
-        let changes = measure.changes(base, run);
-        let difference = difference(base, run, measure, &changes, &question.intervals);
-        let significance = significance(base, run, measure, &changes, &question.intervals);
+        let paired = Paired::new(base, run, measure);
+        let difference = paired.difference(&question.intervals);
+        let significance = paired.significance(&question.intervals);
         let scope = measure.scope.clone();
         Self {
             base: base.name.clone(),
@@ -113,38 +113,43 @@ impl Scope {
     }
 }
 
-fn difference<'a>(
-    base: &Sheet<'a>,
-    run: &Sheet<'a>,
-    measure: &Measure<'a>,
-    changes: &[Vec<Unit>],
-    intervals: &Intervals,
-) -> Estimate {
-    let enough = "a measure has the items for an interval";
-    if !measure.is_series() {
-        let span = measure.span(&[base, run]);
-        let over_items = intervals.difference(changes, span).expect(enough);
-        let Some(noise) = measure.seed_noise(base, run) else { return over_items };
-        return noise.widen(over_items, intervals.confidence).map(|end| end.clamp(-span, span));
-    }
-    // Perplexity is the exponential of the mean, so its difference is taken from the base's.
-    let (kind, from) = (measure.scope.kind, Unit::total(measure.units(base).concat()).mean());
-    let change = intervals.series_difference(&changes.concat()).expect(enough);
-    change.map(|end| kind.of_mean(from + end) - kind.of_mean(from))
+/// Two runs in one measure, with what both the interval and the test are made from.
+struct Paired<'p, 'a> {
+    base: &'p Sheet<'a>,
+    run: &'p Sheet<'a>,
+    measure: &'p Measure<'a>,
+    changes: Vec<Vec<Unit>>,
+    seed_noise: Option<SeedNoise>,
 }
 
-fn significance<'a>(
-    base: &Sheet<'a>,
-    run: &Sheet<'a>,
-    measure: &Measure<'a>,
-    changes: &[Vec<Unit>],
-    intervals: &Intervals,
-) -> Significance {
-    let mut found = intervals.significance(changes);
-    if let Some(noise) = measure.seed_noise(base, run) {
-        found.p_value = noise.raise(found.p_value, Unit::total(changes.concat()).mean());
+impl<'p, 'a> Paired<'p, 'a> {
+    fn new(base: &'p Sheet<'a>, run: &'p Sheet<'a>, measure: &'p Measure<'a>) -> Self {
+        let (changes, seed_noise) = (measure.changes(base, run), measure.seed_noise(base, run));
+        Self { base, run, measure, changes, seed_noise }
     }
-    found
+
+    fn difference(&self, intervals: &Intervals) -> Estimate {
+        let Self { base, run, measure, ref changes, seed_noise } = *self;
+        let enough = "a measure has the items for an interval";
+        if !measure.is_series() {
+            let span = measure.span(&[base, run]);
+            let over_items = intervals.difference(changes, span).expect(enough);
+            let Some(noise) = seed_noise else { return over_items };
+            return noise.widen(over_items, intervals.confidence).map(|end| end.clamp(-span, span));
+        }
+        // Perplexity is the exponential of the mean, so its difference is taken from the base's.
+        let (kind, from) = (measure.scope.kind, Unit::total(measure.units(base).concat()).mean());
+        let change = intervals.series_difference(&changes.concat()).expect(enough);
+        change.map(|end| kind.of_mean(from + end) - kind.of_mean(from))
+    }
+
+    fn significance(&self, intervals: &Intervals) -> Significance {
+        let mut found = intervals.significance(&self.changes);
+        if let Some(noise) = self.seed_noise {
+            found.p_value = noise.raise(found.p_value, Unit::total(self.changes.concat()).mean());
+        }
+        found
+    }
 }
 
 fn moved<'a>(
@@ -157,15 +162,14 @@ fn moved<'a>(
     if subjects.len() < 2 {
         return Vec::new();
     }
-    let changes: Vec<_> = subjects.iter().map(|(_, subject)| subject.changes(base, run)).collect();
-    let p_values = subjects.iter().zip(&changes).map(|((_, subject), changes)| {
-        significance(base, run, subject, changes, &question.intervals).p_value
-    });
+    let pairs: Vec<_> =
+        subjects.iter().map(|(_, subject)| Paired::new(base, run, subject)).collect();
+    let p_values = pairs.iter().map(|paired| paired.significance(&question.intervals).p_value);
     let adjusted = holm(&p_values.collect::<Vec<_>>());
     let mut moved = Vec::new();
-    for (((name, subject), changes), p_adjusted) in subjects.iter().zip(&changes).zip(adjusted) {
+    for (((name, subject), paired), p_adjusted) in subjects.iter().zip(&pairs).zip(adjusted) {
         if p_adjusted <= question.alpha {
-            let difference = difference(base, run, subject, changes, &question.intervals);
+            let difference = paired.difference(&question.intervals);
             let (subject, items) = (name.to_string(), subject.scope.items);
             moved.push(Moved { subject, items, difference, p_adjusted });
         }

@@ -55,11 +55,8 @@ impl<'a> Sheet<'a> {
 
     /// The same within one of the run's finished seeds, counted from its first.
     pub fn seed_value(&self, item: &Item, metric: Metric, seed: usize) -> Option<ItemValue<'a>> {
-        let (all, count) = (self.outcomes(item), self.run.extent.seeds);
-        metric.mean(
-            &all[seed * all.len() / count..(seed + 1) * all.len() / count],
-            &self.run.manifest,
-        )
+        let outcomes = marking::of_seed(self.outcomes(item), seed, self.run.extent.seeds);
+        metric.mean(outcomes, &self.run.manifest)
     }
 
     /// How far the run has come, if it is unfinished.

@@ -54,6 +54,15 @@ pub fn repeats(run: &Run) -> Vec<Vec<Outcome<'_>>> {
     by_item
 }
 
+/// One seed's share of an item's [`repeats`], of so many seeds.
+pub(crate) fn of_seed<'o, 'a>(
+    all: &'o [Outcome<'a>],
+    seed: usize,
+    seeds: usize,
+) -> &'o [Outcome<'a>] {
+    &all[seed * all.len() / seeds..(seed + 1) * all.len() / seeds]
+}
+
 /// The rules by which one run's records are marked.
 #[derive(Debug, Clone, Copy)]
 pub struct Marker {

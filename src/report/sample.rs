@@ -145,11 +145,7 @@ impl<'a> Sample<'a> {
     /// Unset unless there are several seeds.
     pub fn sweep(&self, metric: Metric, average: Average, intervals: &Intervals) -> Option<Sweep> {
         let count = self.seeds();
-        let values = |seed: usize| {
-            self.values_in(metric, |all| {
-                &all[seed * all.len() / count..(seed + 1) * all.len() / count]
-            })
-        };
+        let values = |seed: usize| self.values_in(metric, |all| marking::of_seed(all, seed, count));
         let seeds: Vec<_> = (0..count).map(|seed| units(&values(seed), average)).collect();
         intervals
             .sweep(&seeds, most(metric, self.subjects.values().flatten().map(|all| all[0].item)))

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use logitmark::engine::{Engine, Kernels, Request, Scorer, Settings};
 use serde::Deserialize;
 
+use crate::support::data::shared;
+
 #[derive(Deserialize)]
 struct Reference {
     prompt: String,
@@ -38,8 +40,7 @@ fn assert_within(tolerance: f64, model: &str, file: &Path) {
 }
 
 fn oracle(name: &str) -> PathBuf {
-    PathBuf::from(std::env::var("LOGITMARK_TEST_DATA").unwrap())
-        .join(format!("oracle/smollm2-{name}.jsonl"))
+    shared(&format!("oracle/smollm2-{name}.jsonl"))
 }
 
 #[test]
