@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 /// Rises with each change that moves log-probabilities: to the kernels, to tokenizing, or to
@@ -67,7 +67,58 @@ pub struct Scored {
     pub added_tokens: usize,
 }
 
-/// The work that a call to [`Scorer::score`] did.
+/// A prompt for the model to continue.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Generation {
+    pub prompt: String,
+    /// As in a [`Request`].
+    pub markup: Vec<Range<usize>>,
+    /// The most tokens to add. The prompt and all of them must fit the context.
+    pub new_tokens: usize,
+    /// The text ends before the first of these.
+    pub stop: Vec<String>,
+    /// Unset, the likeliest token is always taken.
+    pub sampling: Option<Sampling>,
+}
+
+/// How to draw tokens at random. The draws depend on the seed and on no other request.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Sampling {
+    /// Above 0.
+    pub temperature: f64,
+    /// Draws from the fewest likeliest tokens that hold this much probability: above 0, up to 1.
+    pub top_p: f64,
+    pub seed: u64,
+}
+
+/// The result of one [`Generation`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Generated {
+    /// The generation's place in the input, from 0.
+    pub index: usize,
+    /// Without the stop text and control tokens. Added tokens, such as `</think>`, are spelled out.
+    pub text: String,
+    pub ending: Ending,
+    pub prompt_tokens: usize,
+    /// Those that the model chose, the one that ended the text included.
+    pub new_tokens: usize,
+    /// As in a [`Scored`].
+    pub added_tokens: usize,
+}
+
+/// Why a generated text ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    /// The model wrote a token that ends a text or a turn.
+    Finished,
+    /// It wrote one of the stop texts.
+    Stopped,
+    /// It used up its new tokens.
+    CutOff,
+}
+
+/// The work that a call to [`Scorer::score`] or [`Scorer::generate`] did.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
     /// Tokens that went through the model.
@@ -148,7 +199,24 @@ pub trait Scorer: Sync {
         requests: &mut (dyn Iterator<Item = Result<Request>> + Send),
         on_batch: &mut dyn FnMut(Vec<Scored>) -> Result<()>,
     ) -> Result<Usage>;
+
+    /// As [`Scorer::overflow`], for the prompt and all its new tokens.
+    fn generation_overflow(&self, _generation: &Generation) -> Result<Option<usize>> {
+        bail!(CANNOT_GENERATE)
+    }
+
+    /// Continues many prompts together, on the same terms as [`Scorer::score`]. A text is handed
+    /// over as soon as it ends.
+    fn generate(
+        &mut self,
+        _generations: &mut (dyn Iterator<Item = Result<Generation>> + Send),
+        _on_batch: &mut dyn FnMut(Vec<Generated>) -> Result<()>,
+    ) -> Result<Usage> {
+        bail!(CANNOT_GENERATE)
+    }
 }
+
+const CANNOT_GENERATE: &str = "this scorer does not generate text";
 
 /// Context on an error that says which request, counted from 0, caused it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

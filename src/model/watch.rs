@@ -7,11 +7,17 @@ use std::time::SystemTime;
 use anyhow::{Result, ensure};
 
 use super::{Resolved, ready};
-use crate::engine::{ChatTemplate, Description, Request, Scored, Scorer, TextTokens, Usage};
+use crate::engine::{
+    ChatTemplate, Description, Generated, Generation, Request, Scored, Scorer, TextTokens, Usage,
+};
 
 /// A scorer that hands over no result computed after a write to its model's files.
 pub struct Watched<S> {
     scorer: S,
+    files: Files,
+}
+
+struct Files {
     name: String,
     /// Held open: a file that is renamed, replaced or deleted keeps its content, and does no harm.
     shards: Vec<(File, (u64, SystemTime))>,
@@ -26,7 +32,21 @@ impl<S: Scorer> Watched<S> {
             let written = last_write(&file)?;
             shards.push((file, written));
         }
-        Ok(Self { scorer, name: model.name.clone(), shards })
+        Ok(Self { scorer, files: Files { name: model.name.clone(), shards } })
+    }
+}
+
+impl Files {
+    fn check(&self) -> Result<()> {
+        for (file, written) in &self.shards {
+            ensure!(
+                last_write(file)? == *written,
+                "the file of {} was written to while in use; the results so far are from its \
+                 earlier content",
+                self.name
+            );
+        }
+        Ok(())
     }
 }
 
@@ -57,16 +77,19 @@ impl<S: Scorer> Scorer for Watched<S> {
         requests: &mut (dyn Iterator<Item = Result<Request>> + Send),
         on_batch: &mut dyn FnMut(Vec<Scored>) -> Result<()>,
     ) -> Result<Usage> {
-        self.scorer.score(requests, &mut |batch| {
-            for (file, written) in &self.shards {
-                ensure!(
-                    last_write(file)? == *written,
-                    "the file of {} was written to while in use; the results so far are from \
-                     its earlier content",
-                    self.name
-                );
-            }
-            on_batch(batch)
-        })
+        self.scorer.score(requests, &mut |batch| self.files.check().and_then(|()| on_batch(batch)))
+    }
+
+    fn generation_overflow(&self, generation: &Generation) -> Result<Option<usize>> {
+        self.scorer.generation_overflow(generation)
+    }
+
+    fn generate(
+        &mut self,
+        generations: &mut (dyn Iterator<Item = Result<Generation>> + Send),
+        on_batch: &mut dyn FnMut(Vec<Generated>) -> Result<()>,
+    ) -> Result<Usage> {
+        let mut checked = |batch| self.files.check().and_then(|()| on_batch(batch));
+        self.scorer.generate(generations, &mut checked)
     }
 }
