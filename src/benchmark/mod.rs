@@ -25,7 +25,7 @@ use crate::hub::Event;
 pub use corpus::LLAMA_PROTOCOL;
 use design::{Design, Spare};
 pub(crate) use loading::load_with_examples;
-pub use scoring::{MultiMethod, Normalization, Scoring, Style};
+pub use scoring::{Check, MultiMethod, Normalization, Scoring, Style};
 pub use summary::{Summary, builtins};
 pub use template::{DropShots, Language, Template, Wording};
 

@@ -18,6 +18,29 @@ pub enum Style {
     Labels,
     /// Every token of a text file
     Perplexity,
+    /// None: the model writes its answer
+    #[value(skip)]
+    Generate,
+}
+
+/// How a written answer is marked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Check {
+    /// The letters of the options that it names
+    Letters,
+    /// The same, read by GAOKAO-Bench's own rules
+    Gaokao,
+    /// Its final number
+    Number,
+    /// Its boxed result, in any equivalent form
+    Math,
+    /// The item's tests, run in a sandbox
+    Code,
+    /// Exact match, BLEU and ROUGE against the reference
+    Overlap,
+    /// Not at all: it is kept for `judge` and `rate`
+    Judge,
 }
 
 impl Style {
@@ -63,16 +86,34 @@ pub struct Scoring {
     pub threshold: Option<f64>,
     /// The tokens of a text that the model sees at once.
     pub window: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
+    /// Whether the model reasons before it answers.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cot: bool,
+    /// The most that the model may write.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub new_tokens: Option<usize>,
+    /// Unset, the likeliest token is always taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub top_p: Option<f64>,
 }
 
 impl Scoring {
+    /// Whether the model writes any text: its answer, or its reasoning.
+    pub fn generates(&self) -> bool {
+        self.cot || self.style() == Style::Generate
+    }
+
     pub fn style(&self) -> Style {
         self.style.unwrap_or_default()
     }
 
     /// The item's method, if it is multi-select.
     pub fn method(&self, item: &Item) -> Option<MultiMethod> {
-        item.multi.then(|| self.multi.unwrap_or_default())
+        (item.multi && self.style() != Style::Generate).then(|| self.multi.unwrap_or_default())
     }
 
     /// Fills in the defaults that apply to these items, and unsets the rest.
@@ -89,11 +130,12 @@ impl Scoring {
             normalization: match style {
                 Style::Cloze => self.normalization.or(Some(Normalization::Characters)),
                 Style::Labels => self.normalization.or(Some(Normalization::None)),
-                Style::Letters | Style::Perplexity => None,
+                Style::Letters | Style::Perplexity | Style::Generate => None,
             },
             multi,
             threshold: self.threshold.filter(|_| multi == Some(MultiMethod::Threshold)),
             window: self.window.filter(|_| style == Style::Perplexity),
+            ..self
         }
     }
 }

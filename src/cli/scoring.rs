@@ -37,6 +37,7 @@ impl ScoringArgs {
             multi: self.multi,
             threshold: self.multi_threshold,
             window: self.window.map(|tokens| tokens as usize),
+            ..Scoring::default()
         }
     }
 }

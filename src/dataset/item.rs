@@ -1,5 +1,5 @@
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,10 +16,12 @@ pub struct Item {
     pub id: String,
     pub subject: String,
     pub question: String,
+    /// Empty for a free-form question.
     pub options: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub option_kind: OptionKind,
-    /// The key, as sorted letters. An item without one is predicted and left unmarked.
+    /// The key: sorted letters, or the result of a maths problem. An item with neither this nor a
+    /// reference is predicted and left unmarked.
     pub answer: Option<String>,
     /// Whether it is put as multi-select. Its key may still be one letter.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -35,9 +37,54 @@ pub struct Item {
     /// Shared between the many items that have the same groups.
     #[serde(default, skip_serializing_if = "Groups::is_empty")]
     pub groups: Arc<Groups>,
+    /// Read them through [`Item::texts`]. Boxed, as most items have none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub texts: Option<Box<Texts>>,
+}
+
+/// What goes with a question whose answer or reasoning is written out. Each is empty if it has none.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Texts {
+    /// The item's own system message.
+    #[serde(skip_serializing_if = "is_default")]
+    pub system: String,
+    /// The conversation before the question.
+    #[serde(skip_serializing_if = "is_default")]
+    pub history: Vec<Exchange>,
+    /// A good answer in full.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reference: String,
+    /// The reasoning behind the key or the reference.
+    #[serde(skip_serializing_if = "is_default")]
+    pub explanation: String,
+    /// Python that runs after the question and its answer, and raises if they are wrong.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tests: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Exchange {
+    pub user: String,
+    pub assistant: String,
 }
 
 impl Item {
+    pub fn texts(&self) -> &Texts {
+        static NONE: LazyLock<Texts> = LazyLock::new(Texts::default);
+        self.texts.as_deref().unwrap_or_else(|| &NONE)
+    }
+
+    pub fn is_free_form(&self) -> bool {
+        self.options.is_empty()
+    }
+
+    /// Whether it has anything to mark an answer against.
+    pub fn is_solved(&self) -> bool {
+        self.answer.is_some()
+            || self.is_free_form() && self.texts().reference.len() + self.texts().tests.len() > 0
+    }
+
     /// Its own id, or that of the item that it is a part of.
     pub fn whole_id(&self) -> &str {
         self.part.as_ref().map_or(&self.id, |part| &part.of)
@@ -45,7 +92,8 @@ impl Item {
 
     /// The places of the right options.
     pub fn key_places(&self) -> impl Iterator<Item = usize> {
-        self.answer.iter().flat_map(|key| key.bytes()).map(|letter| usize::from(letter - b'A'))
+        let key = self.answer.iter().filter(|_| !self.is_free_form());
+        key.flat_map(|key| key.bytes()).map(|letter| usize::from(letter - b'A'))
     }
 
     fn shares_whole(&self, other: &Self) -> bool {
@@ -76,8 +124,8 @@ pub enum OptionKind {
     Labels,
 }
 
-/// Marks a sub-question. The parts of an item follow each other, and each has the whole item's
-/// text as its question.
+/// Marks a sub-question, or a turn of a conversation. The parts of an item follow each other, and
+/// each sub-question has the whole item's text as its question.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Part {
     /// The whole item's id.

@@ -26,7 +26,9 @@ mod table;
 pub use faults::{Fault, faults, fingerprint};
 pub use files::{DataFile, Split};
 pub(crate) use formats::text::decode;
-pub use item::{Groups, Item, MAX_OPTIONS, OptionKind, Part, letter, wholes, wholes_mut};
+pub use item::{
+    Exchange, Groups, Item, MAX_OPTIONS, OptionKind, Part, Texts, letter, wholes, wholes_mut,
+};
 pub use layout::{KeyForm, Layout, Task};
 pub use order::order_dependent;
 pub use reader::{Contents, read};

@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::Response;
 use crate::benchmark::design::places;
 use crate::benchmark::{MultiMethod, Scoring, Style};
 use crate::dataset::{Item, letter};
@@ -53,6 +54,9 @@ pub struct Record {
     pub prompt_tokens: usize,
     /// Added tokens, such as `<think>`, that the tokenizer matched in the data.
     pub added_tokens: usize,
+    /// Set where the model wrote its answer or its reasoning.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub response: Option<Box<Response>>,
 }
 
 impl Record {
@@ -143,13 +147,15 @@ pub(super) fn read(directory: &Path, items: &[Item], scoring: Scoring) -> Result
 }
 
 fn fits(record: &Record, item: &Item, scoring: Scoring) -> bool {
-    let texts = if scoring.style() == Style::Letters { 0 } else { item.options.len() };
     let options = item.options.len();
+    let scored = if scoring.style() == Style::Generate { 0 } else { options };
+    let texts = if scoring.style() == Style::Letters { 0 } else { scored };
     record.order.len() == options
         && (0..options).all(|option| record.order.contains(letter(option)))
-        && record.rotation < options
+        && record.rotation < options.max(1)
         && record.answer == item.answer
-        && record.logprobs.len() == item.options.len()
+        && record.logprobs.len() == scored
+        && record.response.is_some() == scoring.generates()
         && record.tokens.len() == texts
         && record.sets.is_empty() != (scoring.method(item) == Some(MultiMethod::Sets))
 }

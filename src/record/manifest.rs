@@ -13,8 +13,9 @@ use crate::error::{OrRefuse, refuse};
 
 pub(super) const FILE: &str = "run.json";
 
-/// The version of the run directory's format. It rises when an older release would misread a run.
-pub const FORMAT: u32 = 1;
+/// The newest version of the run directory's format. It rises when an older release would misread
+/// a run, and a run is written in the oldest that can hold it.
+pub const FORMAT: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {

@@ -8,6 +8,7 @@ mod frame;
 mod items;
 mod log;
 mod manifest;
+mod response;
 mod variation;
 mod writer;
 
@@ -25,6 +26,7 @@ pub use frame::Frame;
 pub use items::data_hash;
 pub use log::{Key, Record};
 pub use manifest::{FORMAT, Fitted, Manifest, TextSize, Weights, Work};
+pub use response::{Likelihood, Response};
 pub use variation::{Prior, Variation};
 pub use writer::Writer;
 

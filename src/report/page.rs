@@ -183,6 +183,7 @@ fn method(report: &Report) -> Option<String> {
         Style::Perplexity => {
             format!("{} windows of {}", report.protocol, count(scoring.window?, "token"))
         }
+        Style::Generate => return None,
         Style::Letters => match scoring.multi? {
             MultiMethod::Sets => "multi-select by the likeliest answer set".into(),
             MultiMethod::YesNo => "multi-select by yes or no to each option".into(),

@@ -183,7 +183,7 @@ pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) 
 impl Job<'_> {
     fn manifest(&self, items: &[Item], prompts_hash: String, scorer: &dyn Scorer) -> Manifest {
         Manifest {
-            format: record::FORMAT,
+            format: if self.data.benchmark.scoring.generates() { 2 } else { 1 },
             logitmark: env!("CARGO_PKG_VERSION").to_owned(),
             model: weights(self.model),
             adapter: self.adapter.map(weights),

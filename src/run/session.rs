@@ -117,5 +117,6 @@ pub(super) fn record(item: &Item, scored: Scored) -> Record {
         shots_dropped: 0,
         prompt_tokens: scored.prompt_tokens,
         added_tokens: scored.added_tokens,
+        response: None,
     }
 }
