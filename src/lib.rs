@@ -17,5 +17,6 @@ pub mod run;
 pub mod stats;
 
 pub mod error;
+pub mod gguf;
 pub mod hub;
 pub mod model;

@@ -7,6 +7,7 @@ use crate::benchmark::Style;
 use crate::dataset::Item;
 use crate::marking::{Metric, Outcome};
 use crate::report::sample::mean;
+use crate::stats::log_sum;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Agreement {
@@ -65,9 +66,4 @@ fn log_shares(outcomes: &[Outcome]) -> Vec<f64> {
         log_sum(&shares.collect::<Vec<_>>()) - (outcomes.len() as f64).ln()
     };
     (0..outcomes[0].record.logprobs.len()).map(share).collect()
-}
-
-fn log_sum(logs: &[f64]) -> f64 {
-    let top = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    top + logs.iter().map(|log| (log - top).exp()).sum::<f64>().ln()
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use crate::benchmark::design::{self, Correction, places};
 use crate::dataset::Item;
 use crate::record::{Record, Run};
+use crate::stats::softmax;
 
 /// The records of [`Run::records`] with corrected `logprobs`, if the run has what that takes.
 pub fn corrected(run: &Run, correction: Correction) -> Option<Vec<Record>> {
@@ -12,13 +13,6 @@ pub fn corrected(run: &Run, correction: Correction) -> Option<Vec<Record>> {
         Correction::Pride => pride(run),
         Correction::Contextual => contextual(run),
     }
-}
-
-/// The probabilities that these log-probabilities have among themselves.
-pub fn softmax(logprobs: &[f64]) -> Vec<f64> {
-    let top = logprobs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    let total: f64 = logprobs.iter().map(|logprob| (logprob - top).exp()).sum();
-    logprobs.iter().map(|logprob| (logprob - top).exp() / total).collect()
 }
 
 /// Zheng et al. (2024). Over all rotations every letter has every option once, so what sets the

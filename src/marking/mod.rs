@@ -9,7 +9,7 @@ use crate::benchmark::design::places;
 use crate::benchmark::{MultiMethod, Normalization, Scoring, Style};
 use crate::dataset::{Item, letter};
 use crate::record::{Manifest, Record, Run};
-pub use debias::{corrected, softmax};
+pub use debias::corrected;
 pub use metric::{ItemValue, Metric, values};
 pub use threshold::{FIXED_THRESHOLD, LEAST_DEV_ITEMS, fit_threshold};
 

@@ -4,7 +4,6 @@ pub mod cache;
 pub mod catalog;
 mod convert;
 mod digest;
-pub mod gguf;
 mod quant;
 mod ready;
 mod resolver;
@@ -16,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use crate::gguf;
 use crate::hub::Event;
 pub use resolver::Resolver;
 pub use watch::Watched;

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::gguf::Precision;
 use crate::error::OrRefuse;
+use crate::gguf::Precision;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Quant {

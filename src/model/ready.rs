@@ -1,58 +1,13 @@
-//! Ready GGUF files: choosing among them, and their shards.
+//! Chooses among ready GGUF files, and fetches them.
 
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::path::PathBuf;
 
 use anyhow::Result;
-use regex::Regex;
 
-use super::gguf::{self, Metadata};
 use super::source::Source;
 use crate::error::refuse;
+use crate::gguf::{shard_names, stem};
 use crate::hub::Event;
-
-/// The ending by which llama.cpp finds a model's other shards.
-static SHARD: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"-[0-9]{5}-of-([0-9]{5})\.gguf$").expect("a valid pattern"));
-
-/// A file's name without `.gguf` and without a shard's number.
-pub fn stem(name: &str) -> &str {
-    match SHARD.find(name) {
-        Some(ending) => &name[..ending.start()],
-        None => name.strip_suffix(".gguf").unwrap_or(name),
-    }
-}
-
-/// The names of all shards, given any one. A whole file is its own only shard.
-fn shard_names(name: &str) -> Vec<String> {
-    match SHARD.captures(name).and_then(|found| found[1].parse::<u16>().ok()) {
-        Some(count @ 1..) => (1..=count)
-            .map(|shard| format!("{}-{shard:05}-of-{count:05}.gguf", stem(name)))
-            .collect(),
-        _ => vec![name.into()],
-    }
-}
-
-/// The shards of the model that a file belongs to, and the first one's metadata.
-pub fn open(path: &Path) -> Result<(Vec<PathBuf>, Metadata)> {
-    let metadata = gguf::read_metadata(path)?;
-    let Some(count @ 2..) = metadata.count("split.count") else {
-        return Ok((vec![path.into()], metadata));
-    };
-    let names = shard_names(&path.file_name().unwrap_or_default().to_string_lossy());
-    if names.len() != count {
-        let path = path.display();
-        refuse!(
-            "{path} is one of {count} shards, whose names must end like -00001-of-{count:05}.gguf"
-        );
-    }
-    let shards: Vec<_> = names.iter().map(|name| path.with_file_name(name)).collect();
-    if let Some(missing) = shards.iter().find(|shard| !shard.is_file()) {
-        refuse!("the shard {} is missing", missing.display());
-    }
-    let metadata = gguf::read_metadata(&shards[0])?;
-    Ok((shards, metadata))
-}
 
 /// The local path of a GGUF's first shard, with the others beside it.
 pub fn fetch(source: &Source, name: &str, on_event: &dyn Fn(Event)) -> Result<PathBuf> {

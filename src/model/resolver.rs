@@ -8,8 +8,9 @@ use super::convert::{Adapter, Checkpoint};
 use super::quant::Quant;
 use super::source::Source;
 use super::spec::{Place, Spec};
-use super::{Resolved, digest, gguf, ready};
+use super::{Resolved, digest, ready};
 use crate::error::refuse;
+use crate::gguf::{self, Header, Shards};
 use crate::hub::{Event, Hub};
 
 /// Finds, downloads and converts models.
@@ -45,13 +46,7 @@ impl Resolver {
                 }
             }
         };
-        let (shards, metadata) = ready::open(&path)?;
-        if metadata.is_adapter() {
-            refuse!(
-                "{} is an adapter: give it to --lora, and its base model to -m",
-                path.display()
-            );
-        }
+        let Shards { paths, header: Header { metadata, .. }, .. } = Shards::of_model(&path)?;
         // llama.cpp would guess, and say so only in its log.
         if metadata.text("tokenizer.ggml.model") == Some("gpt2")
             && metadata.text("tokenizer.ggml.pre").is_none_or(str::is_empty)
@@ -62,7 +57,7 @@ impl Resolver {
                 path.display()
             );
         }
-        self.describe(name, shards, on_event)
+        self.describe(name, paths, on_event)
     }
 
     /// The GGUF for a LoRA adapter of `base`, given as a GGUF file or as a PEFT folder.
@@ -75,14 +70,14 @@ impl Resolver {
         let name = Place::local(path)?.name();
         let file = if path.is_dir() {
             let source = Source::folder(path)?;
-            let adapter = Adapter::open(&source, &gguf::read_metadata(&base.path)?)?;
+            let adapter = Adapter::open(&source, &Header::read(&base.path)?.metadata)?;
             let label = Label { name: name.clone(), source: source.to_string() };
             let recipe = || adapter.recipe(&self.cache, on_event);
             self.cached(&label, recipe, on_event, |draft| adapter.write(draft, on_event))?
         } else {
             path.into()
         };
-        if !gguf::read_metadata(&file)?.is_adapter() {
+        if !Header::read(&file)?.metadata.is_adapter() {
             refuse!("{} is not a LoRA adapter", file.display());
         }
         self.describe(name, vec![file], on_event)
@@ -116,7 +111,7 @@ impl Resolver {
     ) -> Result<()> {
         check_replaceable(out, true)?;
         let source = Source::folder(folder)?;
-        let adapter = Adapter::open(&source, &gguf::read_metadata(&base.path)?)?;
+        let adapter = Adapter::open(&source, &Header::read(&base.path)?.metadata)?;
         let _lock = self.cache.lock(on_event)?;
         cache::draft_beside(out, |draft| adapter.write(draft, on_event))
     }
@@ -185,7 +180,7 @@ fn check_replaceable(out: &Path, by_adapter: bool) -> Result<()> {
     if out.file_name().is_none() || !out.metadata().map_or(true, is_expendable) {
         refuse!("{} exists and is not a GGUF file: choose another --out", out.display());
     }
-    if gguf::read_metadata(out).is_ok_and(|old| old.is_adapter() != by_adapter) {
+    if Header::read(out).is_ok_and(|old| old.metadata.is_adapter() != by_adapter) {
         let kind = if by_adapter { "a model" } else { "an adapter" };
         refuse!("{} is {kind}, which would be lost: choose another --out", out.display());
     }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::catalog::{Catalog, HUB_PREFIX};
-use super::ready;
 use crate::error::{OrRefuse, refuse};
+use crate::gguf;
 use crate::hub::{Event, Kind, Repo};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,7 +41,7 @@ impl Place {
             Self::Folder(path) => last(path).or_else(|| last(&path.canonicalize().ok()?)),
             Self::Repo { repo, file } => last(file.as_ref().unwrap_or(&repo.id).as_ref()),
         };
-        ready::stem(name.as_deref().unwrap_or("model")).into()
+        gguf::stem(name.as_deref().unwrap_or("model")).into()
     }
 
     fn is_file(&self) -> bool {

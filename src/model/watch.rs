@@ -6,10 +6,11 @@ use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 
-use super::{Resolved, ready};
+use super::Resolved;
 use crate::engine::{
     ChatTemplate, Description, Generated, Generation, Request, Scored, Scorer, TextTokens, Usage,
 };
+use crate::gguf::Shards;
 
 /// A scorer that hands over no result computed after a write to its model's files.
 pub struct Watched<S> {
@@ -27,7 +28,7 @@ impl<S: Scorer> Watched<S> {
     /// `scorer` has just been loaded from `model`.
     pub fn new(scorer: S, model: &Resolved) -> Result<Self> {
         let mut shards = Vec::new();
-        for path in ready::open(&model.path)?.0 {
+        for path in Shards::of_model(&model.path)?.paths {
             let file = File::open(path)?;
             let written = last_write(&file)?;
             shards.push((file, written));

@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::wording::{number, percent};
 use crate::benchmark::design::places;
 use crate::benchmark::{Normalization, Scoring};
-use crate::marking::{Outcome, softmax};
+use crate::marking::Outcome;
+use crate::stats::softmax;
 
 const BINS: usize = 10;
 

@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod bounded;
+mod logs;
 mod means;
 mod paired;
 mod planning;
@@ -13,6 +14,7 @@ mod sweep;
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, Normal};
 
+pub use logs::{log_sum, softmax};
 pub use means::{Unit, blocks};
 pub use paired::differences;
 pub use planning::items_needed;

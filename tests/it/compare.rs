@@ -5,12 +5,12 @@ use std::sync::Arc;
 use logitmark::benchmark::{Average, Loaded, Style};
 use logitmark::compare::{Comparisons, Pool, Question, Rule};
 use logitmark::dataset::{OptionKind, Part, letter};
-use logitmark::error::is_bad_input;
 use logitmark::record::Run;
 use logitmark::report::Report;
 use logitmark::stats::{Intervals, Test};
 use serde_json::json;
 
+use crate::support::data::assert_refused;
 use crate::support::fake::{Fake, exam};
 
 /// Subjects of so many items. A question gives its place among all, and its key.
@@ -63,11 +63,6 @@ fn assert_close(found: f64, expected: f64) {
 }
 
 #[track_caller]
-fn assert_refused<T>(outcome: anyhow::Result<T>, words: &str) {
-    let error = outcome.err().expect(words);
-    assert!(is_bad_input(&error) && error.to_string().contains(words), "{error}");
-}
-
 #[test]
 fn an_open_question_gives_its_bound_and_the_items_that_would_settle_it() {
     let data = quiz(&[("law", 200)]);
@@ -174,8 +169,8 @@ fn different_data_is_refused_and_different_prompts_are_stated() {
     let base = sit(&data, "same", |_| false);
     let against =
         |other: &Loaded| Comparisons::new(&[&base, &sit(other, "same", |_| false)], &question());
-    assert_refused(against(&quiz(&[("law", 9)])), "8 and 9 items");
-    assert_refused(against(&quiz(&[("art", 8)])), "only the second has item art/0");
+    assert_refused(against(&quiz(&[("law", 9)])), &["8 and 9 items"]);
+    assert_refused(against(&quiz(&[("art", 8)])), &["only the second has item art/0"]);
     other.items.reverse();
     let reordered = against(&other).unwrap();
     assert_eq!(
@@ -188,7 +183,7 @@ fn different_data_is_refused_and_different_prompts_are_stated() {
         [Rule::DifferentPrompts]
     );
     other.items[0].answer = Some("A".into());
-    assert_refused(against(&other), "item law/7 has another");
+    assert_refused(against(&other), &["item law/7 has another"]);
 }
 
 #[test]
@@ -239,7 +234,7 @@ fn the_gate_takes_a_group_and_never_passes_an_unfinished_run() {
         fired.len() == 2 && page.contains("accuracy in hard of new worsened by 40.0"),
         "{page}"
     );
-    assert_refused(Comparisons::new(&[&base, &run], &of("easy")), "level=hard, subject=art");
+    assert_refused(Comparisons::new(&[&base, &run], &of("easy")), &["level=hard, subject=art"]);
 
     for scored in [0, 30] {
         let (out, mut fake) = (tempfile::tempdir().unwrap(), model("new", |_| false));
@@ -266,5 +261,5 @@ fn training_seeds_pool_into_a_mean_and_a_standard_deviation() {
             .contains("a mean of 70.0% and a standard deviation of 10.0 points")
     );
     assert_eq!(pool.to_csv().unwrap().lines().count(), 2);
-    assert_refused(Pool::new(&[&runs[0], &runs[0]], &question()), "same weights");
+    assert_refused(Pool::new(&[&runs[0], &runs[0]], &question()), &["same weights"]);
 }

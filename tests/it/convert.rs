@@ -3,12 +3,13 @@
 use std::fs;
 
 use logitmark::engine::{Engine, Scorer, Settings};
-use logitmark::model::gguf::{self, Value as Key};
+use logitmark::gguf::{self, Value as Key};
 use serde_json::{Value, json};
 
+use crate::support::data::assert_refused;
 use crate::support::tiny::{Arch, Tiny};
 use crate::support::tiny_checkpoint::TinyCheckpoint;
-use crate::support::workshop::{Workshop, assert_refused, fingerprint};
+use crate::support::workshop::{Workshop, fingerprint};
 
 const CONFIG: &str = "config.json";
 const TOKENIZER: &str = "tokenizer.json";
@@ -76,7 +77,7 @@ fn settings_are_found_wherever_transformers_puts_them() {
     let shop = Workshop::new();
     let key = |checkpoint: TinyCheckpoint, key: &str| {
         checkpoint.write(shop.path("tuned"));
-        gguf::read_metadata(&shop.resolve("./tuned").path).unwrap().0.get(key).cloned()
+        gguf::Header::read(&shop.resolve("./tuned").path).unwrap().metadata.0.get(key).cloned()
     };
     let old = json!({"rope_theta": 5e5, "rope_scaling": {"type": "linear", "factor": 2}});
     let new = json!({"rope_parameters": {"rope_theta": 5e5, "rope_type": "linear", "factor": 2}});
@@ -212,14 +213,14 @@ fn a_peft_folder_scores_like_the_same_adapter_written_as_gguf() {
         ("lora_alpha", json!(0)),
     ] {
         configure(json!({key: value}));
-        assert_refused(adapter("peft"), key);
+        assert_refused(adapter("peft"), &[key]);
     }
     let mut with_norm = TinyCheckpoint::adapter_of(&tiny);
     with_norm.tensors.insert(NORM.into(), checkpoint().tensors[NORM].clone());
     with_norm.write(shop.path("peft"));
-    assert_refused(adapter("peft"), "merge_and_unload");
-    assert_refused(adapter("base.gguf"), "not a LoRA adapter");
-    assert_refused(adapter("absent"), "cannot open");
+    assert_refused(adapter("peft"), &["merge_and_unload"]);
+    assert_refused(adapter("base.gguf"), &["not a LoRA adapter"]);
+    assert_refused(adapter("absent"), &["cannot open"]);
     shop.refuses("./peft", "--lora");
     shop.refuses("./lora.gguf", "--lora");
 }

@@ -1,13 +1,13 @@
 //! Packed scoring against one request at a time, on tiny models of every kind of memory.
 
 use logitmark::engine::{Engine, Kernels, Request, RequestIndex, Scorer, Settings, devices};
-use logitmark::error::is_bad_input;
-use logitmark::model::gguf::Value;
+use logitmark::gguf::Value;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tempfile::TempDir;
 
+use crate::support::data::assert_refused;
 use crate::support::tiny::{Arch, Tiny};
 
 pub fn load(tiny: &Tiny, settings: &Settings) -> anyhow::Result<Engine> {
@@ -172,29 +172,23 @@ fn a_split_file_scores_as_the_whole_and_an_adapter_changes_it() {
     assert!(largest_gap(&ours, &theirs) < 0.02 && largest_gap(&ours, &whole) > 0.2);
 
     std::fs::remove_file(folder.path().join("tiny-00003-of-00003.gguf")).unwrap();
-    assert_refused(Engine::load(&first, &Settings::default()), "tiny-00003-of-00003.gguf");
-    assert_refused(Engine::load(&lora, &Settings::default()), "--lora");
-}
-
-pub fn assert_refused<T>(result: anyhow::Result<T>, cause: &str) -> anyhow::Error {
-    let error = result.err().unwrap_or_else(|| panic!("expected a refusal with {cause:?}"));
-    assert!(is_bad_input(&error) && format!("{error:#}").contains(cause), "{error:#}");
-    error
+    assert_refused(Engine::load(&first, &Settings::default()), &["tiny-00003-of-00003.gguf"]);
+    assert_refused(Engine::load(&lora, &Settings::default()), &["--lora"]);
 }
 
 #[test]
 fn files_that_are_not_language_models_are_refused() {
     let settings = Settings::default();
-    assert_refused(load(&Tiny::new(Arch::Embedding), &settings), "embedding model");
+    assert_refused(load(&Tiny::new(Arch::Embedding), &settings), &["embedding model"]);
     let metadata = vec![("llama.block_count".into(), Value::U32(0))];
-    assert_refused(load(&Tiny { metadata, ..Tiny::new(Arch::Llama) }, &settings), "no layers");
+    assert_refused(load(&Tiny { metadata, ..Tiny::new(Arch::Llama) }, &settings), &["no layers"]);
 
     let file = tempfile::NamedTempFile::new().unwrap();
     Tiny::new(Arch::Llama).write(file.path());
     let bytes = std::fs::read(file.path()).unwrap();
     for (len, cause) in [(0, "not a GGUF"), (300, "cut short"), (bytes.len() - 100, "incomplete")] {
         std::fs::write(file.path(), &bytes[..len]).unwrap();
-        assert_refused(Engine::load(file.path(), &settings), cause);
+        assert_refused(Engine::load(file.path(), &settings), &[cause]);
     }
 }
 
@@ -203,7 +197,7 @@ fn broken_logits_and_oversized_requests_name_the_request() {
     for kernels in [None, Some(Kernels::Llama)] {
         let broken = Tiny { nan_weights: true, ..Tiny::new(Arch::Llama) };
         let mut engine = load(&broken, &on_cpu(kernels, 512, 1)).unwrap();
-        assert_refused(engine.score_all(requests(4, 1)), "not finite");
+        assert_refused(engine.score_all(requests(4, 1)), &["not finite"]);
     }
 
     let mut engine =
@@ -213,7 +207,7 @@ fn broken_logits_and_oversized_requests_name_the_request() {
         (engine.overflow(&fits).unwrap(), engine.overflow(&too_long).unwrap()),
         (None, Some(65))
     );
-    assert_refused(engine.score_all([Request::new("x", ["y"; 4097])]), "the limit is 4096");
-    let error = assert_refused(engine.score_all([fits, too_long]), "needs 65 tokens");
+    assert_refused(engine.score_all([Request::new("x", ["y"; 4097])]), &["the limit is 4096"]);
+    let error = assert_refused(engine.score_all([fits, too_long]), &["needs 65 tokens"]);
     assert_eq!(error.downcast_ref(), Some(&RequestIndex(1)));
 }

@@ -15,8 +15,9 @@ use serde::Deserialize;
 use tempfile::tempdir;
 
 use crate::run_command::Folder;
+use crate::support::data::assert_refused;
 use crate::support::fake::{Fake, assert_figures, exam};
-use crate::sweeps::{always_a, assert_refused, reader};
+use crate::sweeps::{always_a, attempt, reader};
 
 /// From `scripts/reference_bias.py`.
 #[derive(Deserialize)]
@@ -132,15 +133,15 @@ fn an_item_counts_once_however_many_orders_it_has() {
 fn what_has_no_order_or_no_letters_is_refused() {
     let mut data = cyclic(exam(&[("law", 3, 3)]));
     data.benchmark.scoring.style = Some(Style::Cloze);
-    assert_refused(&data, "--style letters");
+    assert_refused(attempt(&data), &["--style letters"]);
     data.design = Design { debias: [Correction::Pride].into(), ..Design::default() };
-    assert_refused(&data, "single-choice answers by letter");
+    assert_refused(attempt(&data), &["single-choice answers by letter"]);
     data.benchmark.scoring.style = None;
     data.items.iter_mut().for_each(|item| item.option_kind = OptionKind::InQuestion);
-    assert_refused(&data, "inside the questions");
-    assert_refused(&cyclic(data.clone()), "inside the questions");
+    assert_refused(attempt(&data), &["inside the questions"]);
+    assert_refused(attempt(&cyclic(data.clone())), &["inside the questions"]);
     data.items.iter_mut().for_each(|item| item.multi = true);
-    assert_refused(&data, "single-choice answers by letter");
+    assert_refused(attempt(&data), &["single-choice answers by letter"]);
 }
 
 #[test]

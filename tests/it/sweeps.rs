@@ -17,6 +17,7 @@ use serde_json::Value;
 use tempfile::tempdir;
 
 use crate::run_command::Folder;
+use crate::support::data::assert_refused;
 use crate::support::fake::{Fake, assert_figures, exam, item};
 
 pub fn seeds(seeds: usize, vary: &[Factor]) -> Design {
@@ -52,9 +53,9 @@ pub fn always_a() -> Fake {
 }
 
 #[track_caller]
-pub fn assert_refused(data: &Loaded, words: &str) {
-    let error = Fake::new().run(data, tempdir().unwrap().path()).unwrap_err();
-    assert!(is_bad_input(&error) && error.to_string().contains(words), "{error:#}");
+/// Runs it on a scorer that stands in for a model.
+pub fn attempt(data: &Loaded) -> anyhow::Result<()> {
+    Fake::new().run(data, tempdir().unwrap().path())
 }
 
 fn with_shots(mut data: Loaded, shots: usize, spare: usize) -> Loaded {
@@ -289,15 +290,15 @@ fn more_seeds_extend_a_run_and_an_unfinished_seed_does_not_count() {
 fn a_sweep_in_which_nothing_can_vary_is_refused() {
     let mut data = exam(&[("law", 4, 4)]);
     data.design = seeds(3, &[Factor::Shots]);
-    assert_refused(&data, "there are no shots");
-    assert_refused(&with_shots(data.clone(), 1, 0), "one shot");
+    assert_refused(attempt(&data), &["there are no shots"]);
+    assert_refused(attempt(&with_shots(data.clone(), 1, 0)), &["one shot"]);
     data.design = Design { seed: 2, ..Design::default() };
     data.items.iter_mut().for_each(|item| item.option_kind = OptionKind::InQuestion);
-    assert_refused(&data, "inside the questions");
+    assert_refused(attempt(&data), &["inside the questions"]);
 
     let mut cloze = exam(&[("law", 4, 4)]);
     (cloze.benchmark.scoring.style, cloze.design) = (Some(Style::Cloze), seeds(3, &[]));
-    assert_refused(&cloze, "--style letters");
+    assert_refused(attempt(&cloze), &["--style letters"]);
     let report = Fake::new().finish(&with_shots(cloze, 3, 0)).1;
     assert_eq!(report.varied, [Factor::ShotOrder].into());
     assert_figures(&report, &[("/metrics/accuracy_per_byte/value", 1.0), ("/sweep/seeds/2", 2.0)]);

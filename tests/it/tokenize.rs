@@ -5,7 +5,8 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use crate::engine::{assert_refused, load};
+use crate::engine::load;
+use crate::support::data::assert_refused;
 use crate::support::tiny::{Arch, Tiny, Vocabulary};
 
 const BOS: i32 = 1;
@@ -79,15 +80,15 @@ fn marker_text_in_the_data_stays_text() {
         assert_eq!((controls, tokenized.added_tokens), (vec![&3], 1));
     }
     let spells_it = tiny(Vocabulary::SentencePiece, &[("<", "s")]);
-    assert_refused(tokens(&spells_it, Request::new("a <s>", ["A"])), "control token");
+    assert_refused(tokens(&spells_it, Request::new("a <s>", ["A"])), &["control token"]);
 }
 
 #[test]
 fn requests_with_nothing_to_score_are_refused() {
     let tiny = Tiny::new(Arch::Llama);
-    assert_refused(tokens(&tiny, Request::new("a", [""])), "none may be empty");
-    assert_refused(tokens(&tiny, Request::new("a", [""; 0])), "at least one");
-    assert_refused(tokens(&tiny, Request::new("", ["a"])), "no BOS");
+    assert_refused(tokens(&tiny, Request::new("a", [""])), &["none may be empty"]);
+    assert_refused(tokens(&tiny, Request::new("a", [""; 0])), &["at least one"]);
+    assert_refused(tokens(&tiny, Request::new("", ["a"])), &["no BOS"]);
     assert_eq!(
         tokens(&Tiny { add_bos: true, ..tiny }, Request::new("", ["a"])).unwrap().prefix,
         [BOS]

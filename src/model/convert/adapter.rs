@@ -14,9 +14,9 @@ use super::config::Family;
 use super::layout::{PROJECTIONS, interleaved_heads};
 use super::weights::{Slot, Weights};
 use crate::error::{OrRefuse, refuse};
+use crate::gguf::{Metadata, Precision, TensorInfo, Writer};
 use crate::hub::{Event, storage};
 use crate::model::cache::Cache;
-use crate::model::gguf::{Metadata, Precision, TensorInfo, Writer};
 use crate::model::source::Source;
 
 pub const CONFIG: &str = "adapter_config.json";

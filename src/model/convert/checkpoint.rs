@@ -14,9 +14,9 @@ use super::weights::{Slot, Weights};
 use super::{OUTPUT_VERSION, WAY_OUT, tokenizer};
 use crate::engine;
 use crate::error::refuse;
+use crate::gguf::{Metadata, Precision, TensorInfo, Writer};
 use crate::hub::{Event, step, storage};
 use crate::model::cache::Cache;
-use crate::model::gguf::{Metadata, Precision, TensorInfo, Writer};
 use crate::model::quant::Quant;
 use crate::model::source::Source;
 

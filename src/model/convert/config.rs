@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::WAY_OUT;
 use super::rope::{Rope, positive};
 use crate::error::{OrRefuse, refuse};
-use crate::model::gguf::Metadata;
+use crate::gguf::Metadata;
 
 /// llama.cpp aborts on more.
 const MAX_LAYERS: usize = 512;

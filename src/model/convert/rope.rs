@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::WAY_OUT;
 use crate::error::{OrRefuse, refuse};
-use crate::model::gguf::Metadata;
+use crate::gguf::Metadata;
 
 pub struct Rope {
     base: f64,

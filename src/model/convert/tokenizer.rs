@@ -10,8 +10,8 @@ use super::WAY_OUT;
 use super::config::Config;
 use super::splitting;
 use crate::error::{OrRefuse, refuse};
+use crate::gguf::Metadata;
 use crate::hub::Event;
-use crate::model::gguf::Metadata;
 use crate::model::source::Source;
 
 const TOKENIZER: &str = "tokenizer.json";

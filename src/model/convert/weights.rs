@@ -12,7 +12,7 @@ use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 
 use crate::error::{OrRefuse, refuse};
-use crate::model::gguf::Precision;
+use crate::gguf::Precision;
 
 /// The limit that the format sets.
 const MAX_HEADER_BYTES: u64 = 100_000_000;

@@ -49,11 +49,12 @@ pub fn load_file(
 
 /// Asserts a fault of the input whose message has all these parts.
 #[track_caller]
-pub fn assert_refused<T>(result: anyhow::Result<T>, parts: &[&str]) {
+pub fn assert_refused<T>(result: anyhow::Result<T>, parts: &[&str]) -> anyhow::Error {
     let Err(error) = result else { panic!("not refused; expected {parts:?}") };
     let message = format!("{error:#}");
     assert!(is_bad_input(&error), "not laid at the input: {message}");
     assert!(parts.iter().all(|part| message.contains(part)), "{message:?} lacks one of {parts:?}");
+    error
 }
 
 /// Each item's plain, uncut request.

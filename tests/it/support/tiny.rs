@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use logitmark::model::gguf::{Metadata, Precision, TensorInfo, Value, Writer};
+use logitmark::gguf::{Metadata, Precision, TensorInfo, Value, Writer};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 

@@ -1,6 +1,6 @@
 //! The tokenizers of the tiny models.
 
-use logitmark::model::gguf::Metadata;
+use logitmark::gguf::Metadata;
 
 use super::tiny::Tiny;
 

@@ -4,12 +4,12 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use logitmark::engine::{Engine, Request, Settings};
-use logitmark::error::is_bad_input;
 use logitmark::hub::Event;
 use logitmark::model::cache::Cache;
 use logitmark::model::{Resolved, Resolver};
 use tempfile::TempDir;
 
+use super::data::assert_refused;
 use super::hub::FakeHub;
 use super::tiny_checkpoint::Files;
 
@@ -51,7 +51,7 @@ impl Workshop {
 
     #[track_caller]
     pub fn refuses(&self, spec: &str, words: &str) {
-        assert_refused(self.watch(spec).0, words);
+        assert_refused(self.watch(spec).0, &[words]);
     }
 
     /// The program, run in the folder.
@@ -76,12 +76,6 @@ impl Workshop {
         }
         command
     }
-}
-
-#[track_caller]
-pub fn assert_refused(outcome: anyhow::Result<Resolved>, words: &str) {
-    let error = outcome.expect_err(words);
-    assert!(is_bad_input(&error) && format!("{error:#}").contains(words), "{words}: {error:#}");
 }
 
 /// A few log-probabilities, which stand for all that a model computes.

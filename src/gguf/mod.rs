@@ -1,11 +1,13 @@
 //! The GGUF container, version 3.
 
 mod read;
+mod shards;
 mod write;
 
 use indexmap::IndexMap;
 
-pub use read::{has_magic, read_metadata};
+pub use read::{Header, has_magic};
+pub use shards::{Shards, shard_names, stem};
 pub use write::Writer;
 
 const MAGIC: &[u8; 4] = b"GGUF";
@@ -21,6 +23,18 @@ pub enum Value {
     Text(String),
     /// Values of one type.
     Array(Vec<Value>),
+}
+
+impl Value {
+    fn count(&self) -> Option<usize> {
+        match *self {
+            Self::U16(count) => Some(count.into()),
+            Self::U32(count) => count.try_into().ok(),
+            Self::I32(count) => count.try_into().ok(),
+            Self::Array(ref values) => values.iter().filter_map(Self::count).max(),
+            _ => None,
+        }
+    }
 }
 
 macro_rules! value_from {
@@ -53,12 +67,9 @@ impl Metadata {
         if let Value::Text(text) = self.0.get(key)? { Some(text) } else { None }
     }
 
+    /// A whole number, or the largest where there is one for each layer.
     pub fn count(&self, key: &str) -> Option<usize> {
-        match *self.0.get(key)? {
-            Value::U16(count) => Some(count.into()),
-            Value::U32(count) => count.try_into().ok(),
-            _ => None,
-        }
+        self.0.get(key)?.count()
     }
 
     pub fn is_adapter(&self) -> bool {
