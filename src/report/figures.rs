@@ -1,6 +1,6 @@
 //! The tables of a page. The first row of each is its header.
 
-use super::page::Row;
+use super::page::{BEFORE_TITLE, Row};
 use super::wording::{figure, interval_name, number, percent, printable, range, range_of};
 use super::{Class, Group, Report, SUBJECT, WEAKEST_SUBJECTS};
 use crate::marking::Metric;
@@ -30,18 +30,24 @@ pub(super) fn tables(report: &Report) -> Vec<Vec<Row>> {
         Some(subjects) => tables.insert(0, table("By subject", subjects.as_slice())),
         None => {}
     }
+    own_tables(report).into_iter().chain(tables).collect()
+}
+
+/// Those of the method's own metrics.
+pub(crate) fn own_tables(report: &Report) -> Vec<Vec<Row>> {
     let own = [
         metrics(report, "Cyclic orders", &Metric::OF_ORDERS, report.marked_items),
         metrics(report, "Multi-select", &Metric::OF_SETS, report.multi_select_items),
         metrics(report, "By normalization", &Metric::NORMALIZED, report.marked_items),
     ];
-    own.into_iter().flatten().chain(tables).collect()
+    own.into_iter().flatten().collect()
 }
 
 fn row((name, group): (&String, &Group)) -> Row {
-    let name = group.title.as_ref().map_or_else(|| name.clone(), |title| format!("{name} {title}"));
+    let title = group.title.iter().map(|title| format!("{BEFORE_TITLE}{}", printable(title)));
+    let name = printable(name) + &title.collect::<String>();
     let estimate = group.headline();
-    [printable(&name), number(group.items), percent(estimate.value), range(estimate)]
+    [name, number(group.items), percent(estimate.value), range(estimate)]
 }
 
 fn metrics(report: &Report, heading: &str, metrics: &[Metric], items: usize) -> Option<Vec<Row>> {

@@ -1,6 +1,6 @@
 //! A page as GitHub-flavoured Markdown.
 
-use super::page::Page;
+use super::page::{BEFORE_TITLE, Page};
 
 pub(super) fn render(page: &Page) -> String {
     let facts = page.facts.iter().chain(&page.runs);
@@ -30,7 +30,7 @@ fn table(rows: &[impl AsRef<[String]>], rule: &str) -> String {
 fn escape(text: &str) -> String {
     let mut escaped = String::new();
     let mut follows_word = false;
-    for character in text.chars() {
+    for character in text.replace(BEFORE_TITLE, " ").chars() {
         // Within or after a word, an underscore cannot open emphasis.
         if r"\`*[]<>|&~$#".contains(character) || (character == '_' && !follows_word) {
             escaped.push('\\');

@@ -3,7 +3,7 @@
 mod calibration;
 pub(crate) mod classes;
 pub(crate) mod csv;
-mod figures;
+pub(crate) mod figures;
 pub(crate) mod groups;
 mod markdown;
 mod page;
@@ -36,7 +36,7 @@ pub use sweep::Sweep;
 pub use warning::Warning;
 
 /// The dimension of `groups` that every run has.
-const SUBJECT: &str = "subject";
+pub(crate) const SUBJECT: &str = "subject";
 pub(crate) const MACRO_F1: &str = "macro_f1";
 /// Accuracy under each average, whichever the benchmark's own is.
 pub(crate) const AVERAGED: [(&str, Average); 2] =

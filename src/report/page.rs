@@ -8,19 +8,21 @@ use crate::benchmark::{Average, MultiMethod, Normalization, Style, Subset};
 use crate::marking::Metric;
 use crate::stats::Method;
 
-pub(super) type Row = [String; 4];
+pub(crate) type Row = [String; 4];
+/// In a row's first cell, it parts a subject's name from its title. No user's text has one.
+pub(super) const BEFORE_TITLE: char = '\t';
 
 /// Something to tell a person, as plain text with no control characters.
 pub struct Page {
-    pub(super) headline: String,
-    pub(super) facts: Vec<(&'static str, String)>,
+    pub(crate) headline: String,
+    pub(crate) facts: Vec<(&'static str, String)>,
     /// Directories, each with a label.
-    pub(super) runs: Vec<(&'static str, String)>,
-    pub(super) warnings: Vec<String>,
+    pub(crate) runs: Vec<(&'static str, String)>,
+    pub(crate) warnings: Vec<String>,
     /// The first row of each is its header.
     pub(super) tables: Vec<Vec<Row>>,
     /// Tables with columns of their own.
-    pub(super) matrices: Vec<Vec<Vec<String>>>,
+    pub(crate) matrices: Vec<Vec<Vec<String>>>,
     /// More of those, which follow the others.
     pub(super) appendix: Vec<Vec<Vec<String>>>,
     pub(crate) footnote: Option<&'static str>,

@@ -1,10 +1,14 @@
 //! A page as text for a terminal.
 
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
+use unicode_width::UnicodeWidthStr;
 
-use super::page::{Page, Row};
+use super::page::{BEFORE_TITLE, Page, Row};
 
 const WIDTH: u16 = 80;
+/// What the titles' column leaves room for: nine Chinese characters. A wider title starts earlier.
+const TITLE_WIDTH: usize = 18;
+const GAP: usize = 2;
 
 pub(super) fn render(page: &Page) -> String {
     let facts = labelled(page.facts.iter().map(|(name, fact)| [*name, fact]));
@@ -32,7 +36,8 @@ fn labelled<'a>(rows: impl IntoIterator<Item = [&'a str; 2]>) -> String {
 
 /// All the tables in one grid, so that their columns line up.
 fn figures(page: &Page) -> String {
-    let rows = page.tables.join(&Row::default());
+    let mut rows = page.tables.join(&Row::default());
+    align_titles(&mut rows);
     let mut table = grid(rows.iter().map(|row| row.each_ref().map(String::as_str)));
     for column in table.column_iter_mut().skip(1) {
         column.set_constraint(ColumnConstraint::ContentWidth);
@@ -41,6 +46,23 @@ fn figures(page: &Page) -> String {
         }
     }
     table.trim_fmt()
+}
+
+/// Starts the subjects' titles in one column, on a line of their own after a name that reaches it.
+fn align_titles(rows: &mut [Row]) {
+    let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
+    let room = usize::from(WIDTH).saturating_sub((1..4).map(|at| widest(at) + GAP).sum());
+    let titled = || rows.iter().filter_map(|row| row[0].split_once(BEFORE_TITLE));
+    let names = titled().map(|(name, _)| name.width() + GAP).max().unwrap_or(0);
+    let column = names.min(room.saturating_sub(TITLE_WIDTH));
+    for [cell, ..] in rows {
+        let Some((name, title)) = cell.split_once(BEFORE_TITLE) else { continue };
+        let start = column.min(room.saturating_sub(title.width()));
+        *cell = match start.checked_sub(name.width()).filter(|&gap| gap > 0) {
+            Some(gap) => format!("{name}{:gap$}{title}", ""),
+            None => format!("{name}\n{:start$}{title}", ""),
+        };
+    }
 }
 
 fn matrix(rows: &[Vec<String>]) -> String {
