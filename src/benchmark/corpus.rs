@@ -55,6 +55,7 @@ pub(super) fn load(spec: &str, selection: &Selection) -> Result<Loaded> {
         dev: Vec::new(),
         notes: vec![format!("Read {spec} as one text in {encoding}, for its perplexity.")],
         text: Some(text),
+        command: Vec::new(),
     })
 }
 

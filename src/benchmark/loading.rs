@@ -128,7 +128,17 @@ pub fn load_with_examples(
     let items = items.unwrap_or_default();
     notes.extend(dataset::faults(&items).iter().map(Fault::to_string));
     let design = selection.design.clone();
-    Ok(Loaded { benchmark, items, shots, design, spare, dev, text: None, notes })
+    Ok(Loaded {
+        benchmark,
+        items,
+        shots,
+        design,
+        spare,
+        dev,
+        text: None,
+        notes,
+        command: Vec::new(),
+    })
 }
 
 /// The items of the scored splits, with their ids.

@@ -123,6 +123,8 @@ pub struct Loaded {
     pub text: Option<String>,
     /// For the user: how the files were read, faults in the data, and the licence.
     pub notes: Vec<String>,
+    /// The command line that asked for it, if any did, for a run to store.
+    pub command: Vec<String>,
 }
 
 /// Loads a built-in benchmark by name, a benchmark TOML file, a data file or folder, or a text.

@@ -17,6 +17,7 @@ mod score;
 mod scoring;
 mod selection;
 mod transfer;
+mod typed;
 
 use std::process::ExitCode;
 

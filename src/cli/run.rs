@@ -19,7 +19,7 @@ use super::engine::EngineArgs;
 use super::process::{self, say};
 use super::report::{Format, OutputArgs};
 use super::selection::SelectionArgs;
-use super::{progress, transfer};
+use super::{progress, transfer, typed};
 
 /// Evaluate and print the report; the same command again resumes
 #[derive(clap::Args)]
@@ -108,7 +108,9 @@ impl Args {
     fn load(&self, spec: &str) -> Result<Loaded> {
         let mut selection = self.selection.selection();
         selection.design.debias.extend(&self.effort.debias);
-        let data = benchmark::load(spec, &selection, &transfer::display())?;
+        let mut data = benchmark::load(spec, &selection, &transfer::display())?;
+        let model = self.models.get(self.only_model.unwrap_or(0));
+        data.command = typed::words(model.map(String::as_str), spec);
         self.stop().check(&data)?;
         data.notes.iter().filter(|_| self.only_model.is_none()).for_each(say);
         Ok(data)

@@ -23,7 +23,7 @@ impl Variant {
     pub fn all(data: &Loaded, chat: Option<&ChatTemplate>) -> Result<Vec<Self>> {
         let varied = data.varied();
         let variant = |seed| {
-            let (benchmark, shots) = data.seeded(seed, &varied);
+            let (benchmark, shots) = data.benchmark.seeded(&data.shots, &data.spare, seed, &varied);
             let prompter = Prompter::new(&benchmark, &shots, chat.cloned())?;
             Ok(Self { seed, shots, prompter, shuffles: varied.contains(&Factor::Options) })
         };

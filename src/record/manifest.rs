@@ -22,6 +22,9 @@ pub struct Manifest {
     pub format: u32,
     /// The release that began the run.
     pub logitmark: String,
+    /// The arguments that named the model, the data and the prompts. No hash covers them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
     pub model: Weights,
     pub adapter: Option<Weights>,
     /// Of the items and shots.

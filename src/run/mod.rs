@@ -185,6 +185,7 @@ impl Job<'_> {
         Manifest {
             format: if self.data.benchmark.scoring.generates() { 2 } else { 1 },
             logitmark: env!("CARGO_PKG_VERSION").to_owned(),
+            command: self.data.command.clone(),
             model: weights(self.model),
             adapter: self.adapter.map(weights),
             data_hash: record::data_hash(items, &self.data.shots),

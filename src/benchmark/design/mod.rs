@@ -88,6 +88,36 @@ impl Design {
     }
 }
 
+impl Benchmark {
+    /// The wording and the shots of one seed, given what [`Loaded::varied`] says.
+    pub fn seeded(
+        &self,
+        own: &Shots,
+        spare: &Spare,
+        seed: u64,
+        varied: &BTreeSet<Factor>,
+    ) -> (Self, Shots) {
+        let varies = |factor| seed > 0 && varied.contains(&factor);
+        let benchmark = if varies(Factor::Wording) { self.worded(seed) } else { self.clone() };
+        let shots = if varies(Factor::Shots) {
+            spare.draw(own, seed)
+        } else if varies(Factor::ShotOrder) {
+            Spare::default().draw(own, seed)
+        } else {
+            own.clone()
+        };
+        (benchmark, shots)
+    }
+
+    fn worded(&self, seed: u64) -> Self {
+        let mut benchmark = self.clone();
+        for (&language, template) in &mut benchmark.templates {
+            wording::reword(template, self.scoring.style(), language, seed);
+        }
+        benchmark
+    }
+}
+
 impl Loaded {
     /// What the design's seeds really change in these prompts.
     pub fn varied(&self) -> BTreeSet<Factor> {
@@ -101,33 +131,10 @@ impl Loaded {
             Factor::Options => {
                 self.items.iter().any(|item| movable(item, scoring) > 1).then_some(factor)
             }
-            Factor::Wording => (self.worded(1) != self.benchmark).then_some(factor),
+            Factor::Wording => (self.benchmark.worded(1) != self.benchmark).then_some(factor),
         };
         let factors = self.design.factors().into_iter().filter(|_| self.design.is_seeded());
         factors.filter_map(effect).collect()
-    }
-
-    /// The wording and the shots of one seed, given what [`Self::varied`] says.
-    pub fn seeded(&self, seed: u64, varied: &BTreeSet<Factor>) -> (Benchmark, Shots) {
-        let varies = |factor| seed > 0 && varied.contains(&factor);
-        let benchmark =
-            if varies(Factor::Wording) { self.worded(seed) } else { self.benchmark.clone() };
-        let shots = if varies(Factor::Shots) {
-            self.spare.draw(&self.shots, seed)
-        } else if varies(Factor::ShotOrder) {
-            Spare::default().draw(&self.shots, seed)
-        } else {
-            self.shots.clone()
-        };
-        (benchmark, shots)
-    }
-
-    fn worded(&self, seed: u64) -> Benchmark {
-        let mut benchmark = self.benchmark.clone();
-        for (&language, template) in &mut benchmark.templates {
-            wording::reword(template, self.benchmark.scoring.style(), language, seed);
-        }
-        benchmark
     }
 
     /// Refuses a design that would measure nothing here.

@@ -183,6 +183,7 @@ pub fn exam(subjects: &[(&str, usize, usize)]) -> Loaded {
         dev: Vec::new(),
         text: None,
         notes: Vec::new(),
+        command: Vec::new(),
     }
 }
 
