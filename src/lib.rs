@@ -5,6 +5,7 @@
 //! once. Each result is appended as a *record*, and *reports* are pure functions of records.
 
 pub mod benchmark;
+pub mod checks;
 pub mod compare;
 pub mod dataset;
 pub mod engine;

@@ -1,0 +1,5 @@
+//! Checks a generated text against a reference. Knows nothing of items, records or runs.
+
+pub mod math;
+pub mod overlap;
+pub mod sandbox;
