@@ -38,9 +38,8 @@ pub(super) fn interval(strata: &[Stratum], settings: &Intervals) -> (f64, f64) {
             *average += per_right * cumulative.partition_point(|&chance| chance <= draw) as f64;
         }
     }
-    averages.sort_unstable_by(f64::total_cmp);
-    let tail = ((1.0 - settings.confidence) / 2.0 * (averages.len() - 1) as f64).round() as usize;
-    (averages[tail], averages[averages.len() - 1 - tail].min(1.0))
+    let (low, high) = settings.percentiles(&mut averages);
+    (low, high.min(1.0))
 }
 
 /// The chance of at most 0, 1, .. n - 2 right items in a resample. The count is binomial, so one
@@ -53,4 +52,14 @@ fn right_in_resample(tally: Tally) -> Vec<f64> {
         Some(*sum)
     };
     (0..draws).scan(0.0, accumulate).collect()
+}
+
+impl Intervals {
+    /// The ends of the interval, from the figures of the resamples.
+    pub(super) fn percentiles(&self, figures: &mut [f64]) -> (f64, f64) {
+        figures.sort_unstable_by(f64::total_cmp);
+        let last = figures.len() - 1;
+        let tail = ((1.0 - self.confidence) / 2.0 * last as f64).round() as usize;
+        (figures[tail], figures[last - tail])
+    }
 }

@@ -4,13 +4,12 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+use super::bootstrap::ITEMS_PER_STANDARD_ERROR;
 use super::{Estimate, Intervals, Method, normal_reach};
 
 /// Larger strata are resampled with this many draws, scaled to the spread that all would give.
 const MOST_DRAWS: usize = 128;
 const LEAST_UNITS: usize = 40;
-/// The standard error must be this many times the most that one unit pulls at the mean.
-const PULLS_PER_STANDARD_ERROR: f64 = 4.0;
 /// The stretches that a series is cut into. The fewer, the less alike are neighbouring ones.
 const BLOCKS: usize = 20;
 
@@ -55,7 +54,7 @@ impl Intervals {
         let strongest = pulls.iter().copied().fold(f64::EPSILON, f64::max);
         let is_sound = pulls.len() >= LEAST_UNITS
             && strata.iter().all(|stratum| stratum.len() > 1)
-            && pulls.iter().sum::<f64>() >= PULLS_PER_STANDARD_ERROR.powi(2) * strongest;
+            && pulls.iter().sum::<f64>() >= ITEMS_PER_STANDARD_ERROR.powi(2) * strongest;
         if is_sound {
             let terms = |unit: &Unit| [(0, unit.sum), (1, unit.weight)];
             return Some(
@@ -149,15 +148,8 @@ impl Intervals {
             figure(&totals)
         };
         let mut figures: Vec<f64> = (0..self.resamples).map(&mut draw).collect();
-        let (value, (low, high)) = (figure(&observed), self.central(&mut figures));
+        let (value, (low, high)) = (figure(&observed), self.percentiles(&mut figures));
         Estimate { value, low: low.min(value), high: high.max(value), method: Method::Bootstrap }
-    }
-
-    fn central(&self, figures: &mut [f64]) -> (f64, f64) {
-        figures.sort_unstable_by(f64::total_cmp);
-        let last = figures.len() - 1;
-        let tail = ((1.0 - self.confidence) / 2.0 * last as f64).round() as usize;
-        (figures[tail], figures[last - tail])
     }
 
     /// For a count that need not be whole.
