@@ -8,9 +8,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
-use super::http::{self, Remote};
-use super::layout::Folder;
-use super::{Event, Hub, Repo, step, storage};
+use super::layout::{self, Folder};
+use super::memo::{Chunks, Memo};
+use super::{Event, Hub, Repo, http, step, storage};
+use crate::error::refuse;
 
 const BUFFER_BYTES: usize = 1 << 20;
 /// Connections that may break without bringing the file any further, before we give up.
@@ -33,7 +34,8 @@ pub fn fetch(
         let url = http::file_url(hub, repo, commit, path);
         step(on_event, format!("Downloading {}/{path}", repo.id), Some(remote.size), || {
             complete(hub, &url, remote.size, &partial, on_event)?;
-            if hash_of(&partial, &remote)? != remote.hash {
+            let arrived = Chunks { file: &File::open(&partial)?, on_event: &|_| () };
+            if hash_like(&remote.hash, arrived)? != remote.hash {
                 fs::remove_file(&partial)?;
                 bail!("what arrived does not match its hash, and was discarded; try again");
             }
@@ -84,16 +86,31 @@ fn complete(
     file.sync_all().with_context(cannot_write)
 }
 
-fn hash_of(path: &Path, remote: &Remote) -> Result<String> {
-    fn digest(mut hasher: impl Digest, path: &Path) -> Result<String> {
-        let (mut file, mut buffer) = (File::open(path)?, vec![0; BUFFER_BYTES]);
-        while let count @ 1.. = file.read(&mut buffer)? {
-            hasher.update(&buffer[..count]);
-        }
+/// Refuses a cached file that no longer has the hash under which it was stored.
+pub fn verify(folder: &Folder, file: &Path, on_event: &dyn Fn(Event)) -> Result<()> {
+    let Some(hash) = layout::linked_hash(file) else { return Ok(()) };
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let compute = |chunks: Chunks| hash_like(&hash, chunks);
+    if Memo(&folder.memo(&hash)).hash(&name, file, on_event, compute)? != hash {
+        // The cache is not ours alone, and the change may be a person's own.
+        refuse!(
+            "the cached {name} is damaged or was edited: it no longer has the hub's hash. Delete \
+             {}, and it is downloaded again",
+            folder.blob(&hash).display()
+        );
+    }
+    Ok(())
+}
+
+/// The file's hash of the same kind as `other`: git's SHA-1, or SHA-256.
+fn hash_like(other: &str, chunks: Chunks) -> Result<String> {
+    fn digest(mut hasher: impl Digest, chunks: Chunks) -> Result<String> {
+        chunks.for_each(|chunk| hasher.update(chunk))?;
         Ok(hex::encode(hasher.finalize()))
     }
-    match remote.hash.len() {
-        40 => digest(Sha1::new_with_prefix(format!("blob {}\0", remote.size)), path),
-        _ => digest(Sha256::new(), path),
+    let size = chunks.file.metadata()?.len();
+    match other.len() {
+        40 => digest(Sha1::new_with_prefix(format!("blob {size}\0")), chunks),
+        _ => digest(Sha256::new(), chunks),
     }
 }

@@ -11,6 +11,7 @@ use ureq::http::{Method, Request, Response, StatusCode, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
+use super::layout::is_hash;
 use super::{Hub, Kind, Repo};
 use crate::error::{OrRefuse, refuse};
 
@@ -81,7 +82,7 @@ pub fn describe(hub: &Hub, url: &str) -> Result<Remote> {
     let either = |linked, plain| header(&response, linked).or(header(&response, plain));
     let hash = either("x-linked-etag", "etag")
         .map(|tag| tag.trim_start_matches("W/").trim_matches('"').to_ascii_lowercase())
-        .filter(|tag| [40, 64].contains(&tag.len()) && hex::decode(tag).is_ok());
+        .filter(|tag| is_hash(tag));
     let size = either("x-linked-size", "content-length").and_then(|size| size.parse().ok());
     let (hash, size) = hash.zip(size).with_context(|| {
         format!(

@@ -11,7 +11,18 @@ use super::{Kind, Repo, storage};
 use crate::error::refuse;
 
 pub fn is_commit(revision: &str) -> bool {
-    revision.len() == 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
+    revision.len() == 40 && is_hash(revision)
+}
+
+/// Whether it is a SHA-1 or a SHA-256, in hexadecimal.
+pub fn is_hash(text: &str) -> bool {
+    [40, 64].contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The hash of the blob that a snapshot's file stands for, unless the file is a plain copy.
+pub fn linked_hash(file: &Path) -> Option<String> {
+    let blob = fs::read_link(file).ok()?;
+    blob.file_name()?.to_str().filter(|name| is_hash(name)).map(str::to_owned)
 }
 
 /// Whether a name, which a server may have chosen, stays inside the folder that it is joined to.
@@ -94,18 +105,23 @@ impl Folder {
         storage::replace(&self.root.join("refs").join(revision), commit.as_bytes())
     }
 
-    /// Our one addition to the layout. Without it, a file that a commit lacks could not be told
-    /// from one that is not downloaded yet.
-    fn listing_file(&self, commit: &str) -> PathBuf {
-        self.root.join(".logitmark").join(format!("{commit}.json"))
+    /// Our one addition to the layout is this folder.
+    fn own_file(&self, name: &str) -> PathBuf {
+        self.root.join(".logitmark").join(format!("{name}.json"))
     }
 
+    /// Where a blob's hash is remembered.
+    pub fn memo(&self, hash: &str) -> PathBuf {
+        self.own_file(&format!("blob-{hash}"))
+    }
+
+    /// Without it, a file that a commit lacks could not be told from one not downloaded yet.
     pub fn listing(&self, commit: &str) -> Option<Vec<String>> {
-        serde_json::from_slice(&fs::read(self.listing_file(commit)).ok()?).ok()
+        serde_json::from_slice(&fs::read(self.own_file(commit)).ok()?).ok()
     }
 
     pub fn save_listing(&self, commit: &str, files: &[String]) -> Result<()> {
-        storage::replace(&self.listing_file(commit), &serde_json::to_vec(files)?)
+        storage::replace(&self.own_file(commit), &serde_json::to_vec(files)?)
     }
 
     /// The files of a commit that any client has downloaded.

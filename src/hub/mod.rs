@@ -4,6 +4,7 @@ mod download;
 pub mod github;
 mod http;
 mod layout;
+pub(crate) mod memo;
 pub(crate) mod storage;
 
 use std::env;
@@ -118,7 +119,7 @@ impl Hub {
         })
     }
 
-    /// The local path of one file, downloaded and checked against its hash unless it is cached.
+    /// The local path of one file, downloaded unless it is cached, and true to its hash.
     pub fn fetch(&self, repo: &Repo, path: &str, on_event: &dyn Fn(Event)) -> Result<PathBuf> {
         let folder = Folder::of(&self.cache, repo)?;
         let cached = match folder.commit(&repo.revision) {
@@ -126,12 +127,12 @@ impl Hub {
             None => None,
         };
         let what = format!("{path} of {repo}");
-        if is_commit(&repo.revision)
-            && let Some(file) = cached
-        {
-            return Ok(file);
-        }
-        self.ask(&what, cached, on_event, || download::fetch(self, repo, &folder, path, on_event))
+        let online = || download::fetch(self, repo, &folder, path, on_event);
+        let file = match cached {
+            Some(file) if is_commit(&repo.revision) => file,
+            cached => self.ask(&what, cached, on_event, online)?,
+        };
+        download::verify(&folder, &file, on_event).map(|()| file)
     }
 
     /// The commit that the revision stands for, and its files. A commit is asked about only once.

@@ -10,6 +10,7 @@ use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{OrRefuse, refuse};
+use crate::hub::memo::{Chunks, Memo};
 use crate::hub::{Event, storage};
 
 /// Hexadecimal digits in the name of a file of ours.
@@ -25,6 +26,26 @@ pub struct Cache {
 pub struct Label {
     pub name: String,
     pub source: String,
+}
+
+/// The file beside a conversion.
+#[derive(Default, Serialize, Deserialize)]
+struct Seal {
+    #[serde(flatten)]
+    label: Label,
+    /// Of the conversion as it was made.
+    hash: Option<String>,
+}
+
+impl Seal {
+    fn of(conversion: &Path) -> Self {
+        let json = fs::read(conversion.with_extension("json")).unwrap_or_default();
+        serde_json::from_slice(&json).unwrap_or_default()
+    }
+
+    fn write(&self, conversion: &Path) -> Result<()> {
+        storage::replace(&conversion.with_extension("json"), &serde_json::to_vec(self)?)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -48,9 +69,7 @@ impl Cache {
     pub fn entries(&self) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for path in keyed_files(&self.conversions(), "gguf")? {
-            let label = fs::read(path.with_extension("json")).unwrap_or_default();
-            let label = serde_json::from_slice(&label).unwrap_or_default();
-            let found = path.metadata()?;
+            let (label, found) = (Seal::of(&path).label, path.metadata()?);
             entries.push(Entry { label, path, bytes: found.len(), created: found.modified()? });
         }
         entries.sort_by_key(|entry| entry.created);
@@ -80,7 +99,7 @@ impl Cache {
         let freed = self.unfinished_bytes() + entries.iter().map(|entry| entry.bytes).sum::<u64>();
         remove(&self.scratch())?;
         for Entry { path, .. } in entries {
-            remove(&self.hash_memo(&path.canonicalize()?))?;
+            remove(&self.hash_memo(&path)?)?;
             remove(&path)?;
             remove(&path.with_extension("json"))?;
         }
@@ -90,7 +109,8 @@ impl Cache {
         Ok(freed)
     }
 
-    /// The file that a recipe stands for. If it is missing, one process calls `write` to make it.
+    /// The file that a recipe stands for. If it is missing or damaged, one process calls `write`
+    /// to make it.
     pub(super) fn get_or_make(
         &self,
         recipe: &str,
@@ -99,16 +119,54 @@ impl Cache {
         write: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<PathBuf> {
         let path = keyed(&self.conversions(), recipe.as_bytes(), "gguf");
-        if !path.is_file() {
-            let _lock = self.lock(on_event)?;
-            if !path.is_file() {
-                draft_in(&self.scratch(), &path, |draft| {
-                    write(draft)?;
-                    Ok(fs::write(path.with_extension("json"), serde_json::to_vec(label)?)?)
-                })?;
+        if self.is_sound(&path, label, on_event)? {
+            return Ok(path);
+        }
+        let _lock = self.lock(on_event)?;
+        if !self.is_sound(&path, label, on_event)? {
+            if path.exists() {
+                let notice = format!("the cached {} is damaged, and is made again", label.name);
+                on_event(Event::Notice(notice));
             }
+            draft_in(&self.scratch(), &path, |draft| {
+                write(draft)?;
+                let hash = blake3_of(Chunks { file: &File::open(draft)?, on_event: &|_| () })?;
+                Seal { label: label.clone(), hash: Some(hash) }.write(&path)
+            })?;
         }
         Ok(path)
+    }
+
+    /// Whether the conversion is there, and as it was made.
+    fn is_sound(&self, path: &Path, label: &Label, on_event: &dyn Fn(Event)) -> Result<bool> {
+        if !path.is_file() {
+            return Ok(false);
+        }
+        let last = Memo(&self.hash_memo(path)?).last();
+        let hash = self.hash(&label.name, &[path.into()], on_event)?;
+        let sealed = Seal::of(path).hash.unwrap_or_else(|| {
+            // Its source may be gone, so one without a seal is held to its earliest known hash.
+            let earliest = last.unwrap_or_else(|| hash.clone());
+            Seal { label: label.clone(), hash: Some(earliest.clone()) }.write(path).ok();
+            earliest
+        });
+        Ok(hash == sealed)
+    }
+
+    /// BLAKE3 of one file, or of the hashes of several. `name` is for the progress display.
+    pub(super) fn hash(
+        &self,
+        name: &str,
+        paths: &[PathBuf],
+        on_event: &dyn Fn(Event),
+    ) -> Result<String> {
+        let hash =
+            |path: &PathBuf| Memo(&self.hash_memo(path)?).hash(name, path, on_event, blake3_of);
+        let hashes = paths.iter().map(hash).collect::<Result<Vec<_>>>()?;
+        Ok(match &hashes[..] {
+            [only] => only.clone(),
+            _ => blake3::hash(hashes.concat().as_bytes()).to_string(),
+        })
     }
 
     /// One conversion runs at a time. So its check of the disk holds, and whatever it finds in
@@ -118,9 +176,10 @@ impl Cache {
             .context("cannot use the cache, which LOGITMARK_CACHE can move")
     }
 
-    /// Where the hash of the file with this canonical path is remembered.
-    pub(super) fn hash_memo(&self, file: &Path) -> PathBuf {
-        keyed(&self.hashes(), file.as_os_str().as_encoded_bytes(), "json")
+    /// Where a file's hash is remembered.
+    fn hash_memo(&self, file: &Path) -> Result<PathBuf> {
+        let file = file.canonicalize().or_refuse(|| format!("cannot open {}", file.display()))?;
+        Ok(keyed(&self.hashes(), file.as_os_str().as_encoded_bytes(), "json"))
     }
 
     fn conversions(&self) -> PathBuf {
@@ -154,6 +213,12 @@ fn draft_in(scratch: &Path, out: &Path, write: impl FnOnce(&Path) -> Result<()>)
         fs::rename(&draft, out).with_context(|| format!("cannot write {}", out.display()))
     });
     outcome.and(remove(scratch))
+}
+
+fn blake3_of(chunks: Chunks) -> Result<String> {
+    let mut hasher = blake3::Hasher::new();
+    chunks.for_each(|chunk| _ = hasher.update_rayon(chunk))?;
+    Ok(hasher.finalize().to_string())
 }
 
 fn keyed(folder: &Path, content: &[u8], extension: &str) -> PathBuf {

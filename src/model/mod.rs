@@ -3,7 +3,6 @@
 pub mod cache;
 pub mod catalog;
 mod convert;
-mod digest;
 mod quant;
 mod ready;
 mod resolver;

@@ -8,7 +8,7 @@ use super::convert::{Adapter, Checkpoint};
 use super::quant::Quant;
 use super::source::Source;
 use super::spec::{Place, Spec};
-use super::{Resolved, digest, ready};
+use super::{Resolved, ready};
 use crate::error::refuse;
 use crate::gguf::{self, Header, Shards};
 use crate::hub::{Event, Hub};
@@ -166,7 +166,7 @@ impl Resolver {
         shards: Vec<PathBuf>,
         on_event: &dyn Fn(Event),
     ) -> Result<Resolved> {
-        let hash = digest::of_files(&name, &shards, &self.cache, on_event)?;
+        let hash = self.cache.hash(&name, &shards, on_event)?;
         let bytes = shards.iter().map(|shard| Ok(shard.metadata()?.len())).sum::<Result<_>>()?;
         let path = shards.into_iter().next().context("a model has no files")?;
         Ok(Resolved { name, path, hash, bytes })

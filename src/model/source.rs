@@ -8,7 +8,6 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 
 use super::cache::Cache;
-use super::digest;
 use crate::error::{OrRefuse, refuse};
 use crate::hub::{Event, Hub, Repo};
 
@@ -85,12 +84,7 @@ impl Source {
             Origin::Repo(_, repo) => format!("{}@{}", repo.id, repo.revision),
             Origin::Folder(_) => {
                 let paths = names.iter().map(|name| self.file(name, on_event));
-                digest::of_files(
-                    &self.to_string(),
-                    &paths.collect::<Result<Vec<_>>>()?,
-                    cache,
-                    on_event,
-                )?
+                cache.hash(&self.to_string(), &paths.collect::<Result<Vec<_>>>()?, on_event)?
             }
         };
         Ok(format!("{names:?} {content}"))
