@@ -3,6 +3,11 @@
 //! A benchmark's *items* become *requests*: a prompt and its candidate continuations. The
 //! [`engine`] returns each continuation's log-probability, evaluating every distinct token prefix
 //! once. Each result is appended as a *record*, and *reports* are pure functions of records.
+//!
+//! These examples are the files of `docs/examples/`, which the tests run.
+#![doc = concat!("# Scoring requests\n```no_run\n", include_str!("../docs/examples/score.rs"), "```")]
+#![doc = concat!("# Running a benchmark\n```no_run\n", include_str!("../docs/examples/run_benchmark.rs"), "```")]
+#![doc = concat!("# Reading a run\n```no_run\n", include_str!("../docs/examples/read_run.rs"), "```")]
 
 pub mod benchmark;
 pub mod checks;

@@ -2,11 +2,10 @@ mod cli;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use cli::process::{BAD_INPUT, FAILURE, say};
 
 fn main() -> ExitCode {
-    match cli::Cli::parse().execute() {
+    match cli::Cli::from_env().execute() {
         Ok(status) => status,
         // The reader of our output, such as `head`, has all that it wants.
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,

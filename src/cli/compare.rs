@@ -14,10 +14,6 @@ const GATE_FAILED: u8 = 1;
 
 /// Say whether runs on the same items really differ
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  logitmark compare runs/f16 runs/q4
-  logitmark compare runs/old runs/new --gate --group hard
-  logitmark compare runs/seed1 runs/seed2 runs/seed3 --pool")]
 pub struct Args {
     /// The run directory that the others are compared with
     base: PathBuf,

@@ -3,11 +3,15 @@
 mod cache;
 mod child;
 mod compare;
+mod completions;
 mod convert;
+mod crash;
 mod design;
 mod engine;
+mod examples;
 mod inspect;
 mod list;
+mod man;
 pub mod process;
 mod progress;
 mod prompts;
@@ -22,7 +26,7 @@ mod typed;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Evaluate GGUF language models from their next-token probabilities
 #[derive(Parser)]
@@ -46,9 +50,20 @@ enum Command {
     Convert(convert::Args),
     Cache(cache::Args),
     List(list::Args),
+    Completions(completions::Args),
+    Man(man::Args),
+}
+
+fn command() -> clap::Command {
+    examples::attach(Cli::command())
 }
 
 impl Cli {
+    /// Exits after bad usage, or after showing the help.
+    pub fn from_env() -> Self {
+        Self::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit())
+    }
+
     pub fn execute(self) -> Result<ExitCode> {
         process::prepare(self.verbose)?;
         match self.command {
@@ -61,6 +76,8 @@ impl Cli {
             Command::List(args) => args.execute(),
             Command::Convert(args) => args.execute(),
             Command::Cache(args) => args.execute(),
+            Command::Completions(args) => args.execute(command()),
+            Command::Man(args) => args.execute(command()),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use logitmark::engine::{self, Fatal};
-use signal_hook::consts::SIGINT;
+use signal_hook::consts::{SIGINT, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::exit;
 
@@ -24,6 +24,7 @@ pub fn say(message: impl Display) {
 }
 
 pub fn prepare(verbose: bool) -> Result<()> {
+    super::crash::explain_signals();
     if verbose {
         engine::on_log(|line| drop(write!(stderr(), "{line}")));
     }
@@ -38,9 +39,10 @@ pub fn prepare(verbose: bool) -> Result<()> {
     });
 
     // A batch can take a minute, and everything on disk is safe against a kill: so stop at once.
-    let mut signals = Signals::new([SIGINT])?;
+    // Once caught, a limit on file size fails the write as a full disk does, and that is reported.
+    let mut signals = Signals::new([SIGINT, SIGXFSZ])?;
     std::thread::spawn(move || {
-        if signals.forever().next().is_some() {
+        if signals.forever().any(|signal| signal == SIGINT) {
             interrupt();
         }
     });

@@ -23,11 +23,6 @@ use super::{progress, transfer, typed};
 
 /// Evaluate and print the report; the same command again resumes
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  logitmark run -m smollm2-135m:Q8_0 demo
-  logitmark run -m model.gguf ceval --subjects law,logic
-  logitmark run -m smollm2-135m:F16 -m smollm2-135m:Q4_0 demo
-  logitmark run -m a.gguf -m b.gguf questions.csv --format json")]
 pub struct Args {
     /// Built-in names, benchmark TOML files, or your own data files or folders
     #[arg(required = true, value_name = "BENCHMARK")]

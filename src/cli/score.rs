@@ -24,7 +24,6 @@ const EXAMPLE: &str = r#"{"prompt": "2 + 2 =", "continuations": [" 4", " 5"]}"#;
 
 /// Print the log-probability of each continuation of each request
 #[derive(clap::Args)]
-#[command(after_help = format!("Example:\n  echo '{EXAMPLE}' | logitmark score -m smollm2-135m -"))]
 pub struct Args {
     /// A GGUF file, a checkpoint folder, a name from `list models`, or hf:owner/repo
     #[arg(short, long)]

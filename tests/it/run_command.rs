@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::process::{Command, Output, Stdio};
-use std::time::Duration;
+use std::process::{Command, Output};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -28,7 +27,7 @@ impl Folder {
     }
 
     /// Runs the arguments in a shell, after its `setup`.
-    fn command(&self, setup: &str, arguments: &str) -> Command {
+    pub fn command(&self, setup: &str, arguments: &str) -> Command {
         let mut command = Command::new("sh");
         command.args(["-c", &format!("{setup}\nexec \"$0\" {arguments}")]);
         command.arg(env!("CARGO_BIN_EXE_logitmark")).current_dir(self.0.path());
@@ -52,7 +51,7 @@ impl Folder {
     }
 }
 
-fn texts(status: i32, output: Output) -> (String, String) {
+pub fn texts(status: i32, output: Output) -> (String, String) {
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert_eq!(output.status.code(), Some(status), "{err}");
     (out, err)
@@ -118,34 +117,13 @@ fn mistakes_are_refused_before_anything_is_scored() {
     }
 }
 
-#[test]
-fn a_killed_run_carries_on() {
-    let folder = Folder::new(150);
-    let arguments = "run -m a.gguf quiz.csv --out run --batch-tokens 64 --threads 1";
-    let length = || fs::metadata(folder.path("run/records.jsonl")).map_or(0, |file| file.len());
-    for _ in 0..3 {
-        let before = length();
-        let mut command = folder.command("", arguments);
-        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        while length() <= before && child.try_wait().unwrap().is_none() {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        child.kill().unwrap();
-        child.wait().unwrap();
-    }
-    let before = fs::read_to_string(folder.path("run/records.jsonl")).unwrap();
-    assert_eq!(folder.json(0, arguments)["complete"], true);
-    assert!(fs::read_to_string(folder.path("run/records.jsonl")).unwrap().starts_with(&before));
-    folder.assert_finished("run", 150);
-}
-
 /// A limit on file size fails a write part-way, as a full disk does.
 #[test]
 fn a_run_that_ran_out_of_space_carries_on() {
     let folder = Folder::new(40);
     let arguments = "run -m a.gguf quiz.csv --out run";
     for (blocks, file) in [(1, "run.json"), (6, "items.jsonl"), (14, "records.jsonl")] {
-        let setup = format!("trap '' XFSZ; ulimit -f {blocks}");
+        let setup = format!("ulimit -f {blocks}");
         let (_, err) = texts(3, folder.command(&setup, arguments).output().unwrap());
         assert!(err.contains(&format!("cannot write run/{file}")), "{err}");
     }
