@@ -12,6 +12,7 @@
 pub mod benchmark;
 pub mod checks;
 pub mod compare;
+pub mod contamination;
 pub mod dataset;
 pub mod engine;
 pub mod inspect;

@@ -17,6 +17,12 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Requests for `score`", "logitmark prompts questions.csv > requests.jsonl"),
     ("How your file is read, and its faults", "logitmark inspect questions.csv"),
     ("Every faulty item of a benchmark", "logitmark inspect ceval --format csv"),
+    (
+        "Leaks into training data",
+        "logitmark inspect mmlu --corpus data/ --format json > leaks.json",
+    ),
+    ("A copy without them", "logitmark inspect mmlu --corpus data/ --clean clean/"),
+    ("The score without them", "logitmark report runs/old --leaks leaks.json"),
     ("A file of requests", "logitmark score -m model.gguf requests.jsonl"),
     (
         "One request",

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{ValueEnum, value_parser};
+use logitmark::contamination::Contamination;
 use logitmark::record::Run;
 use logitmark::report::{Page, Report, to_csv};
 use logitmark::stats::Intervals;
@@ -20,13 +21,21 @@ pub struct Args {
     /// Run directories, finished or not
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
+    /// Add the score without the leaks in this output of `inspect --corpus PATH --format json`
+    #[arg(long, value_name = "FILE")]
+    leaks: Option<PathBuf>,
     #[command(flatten)]
     output: OutputArgs,
 }
 
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
-        let report = |run: &PathBuf| Ok(Report::new(&Run::open(run)?, &self.output.intervals()));
+        let leaks = self.leaks.as_deref().map(Contamination::read).transpose()?;
+        let report = |path: &PathBuf| {
+            let run = Run::open(path)?;
+            let report = Report::new(&run, &self.output.intervals());
+            leaks.iter().try_fold(report, |report, leaks| report.with_leaks(&run, leaks))
+        };
         let reports: Vec<Report> = self.runs.iter().map(report).collect::<Result<_>>()?;
         let mut printer = self.output.printer(Format::Table);
         reports.iter().try_for_each(|report| printer.report(report))?;

@@ -81,6 +81,15 @@ pub fn opens_line(text: &str, index: usize) -> bool {
     markers(text).any(|marker| marker.index == index && marker.gap == Gap::Wide)
 }
 
+/// The text before the first `A.`, and that after each marker from there on. Unlike [`split`], it
+/// takes the options of several sub-questions, and the odd stray marker.
+pub fn between_markers(text: &str) -> (&str, Vec<&str>) {
+    let capitals = markers(text).filter(|marker| !marker.style.1 && marker.index < 8);
+    let spans: Vec<_> = capitals.skip_while(|first| first.index > 0).map(|one| one.span).collect();
+    let start = |at: usize| spans.get(at).map_or(text.len(), |span| span.start);
+    (&text[..start(0)], (0..spans.len()).map(|at| &text[spans[at].end..start(at + 1)]).collect())
+}
+
 /// The text before the options, and the options. `None` where no lettered run is found.
 pub fn split(text: &str) -> Result<Option<(&str, Vec<String>)>> {
     let markers: Vec<_> = markers(text).collect();

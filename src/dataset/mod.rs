@@ -25,7 +25,8 @@ mod table;
 
 pub use faults::{Fault, faults, fingerprint};
 pub use files::{DataFile, Split};
-pub(crate) use formats::text::decode;
+pub(crate) use formats::text::{decode, guess_encoding};
+pub(crate) use inline::between_markers;
 pub use item::{
     Exchange, Groups, Item, MAX_OPTIONS, OptionKind, Part, Texts, letter, wholes, wholes_mut,
 };

@@ -23,11 +23,11 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn general(kind: &'static str, message: String) -> Self {
+    pub(super) fn general(kind: &'static str, message: String) -> Self {
         Self { kind, message, items: Vec::new(), same_as: BTreeMap::new() }
     }
 
-    fn of(fault: Fault) -> Self {
+    pub(super) fn of(fault: Fault) -> Self {
         let pairs = fault.items.iter().filter_map(|(id, other)| Some((*id, (*other)?)));
         Self {
             kind: fault.kind,

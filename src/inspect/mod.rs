@@ -3,6 +3,7 @@
 mod findings;
 mod keys;
 mod kinds;
+mod leaks;
 mod page;
 
 use std::collections::{BTreeMap, HashMap};
@@ -11,6 +12,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::benchmark::{self, Loaded, Selection};
+use crate::contamination::{self, Contamination, Corpus};
 use crate::dataset::{Item, OptionKind, fingerprint, wholes};
 use crate::error::refuse;
 use crate::hub::Event;
@@ -42,6 +44,11 @@ pub struct Inspection {
     /// Of each item's `question`, passage included, and of its longest `option`.
     pub lengths: BTreeMap<&'static str, Lengths>,
     pub warnings: Vec<Finding>,
+    /// Set where a corpus was searched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contamination: Option<Contamination>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub leaks_by_subject: BTreeMap<String, usize>,
     /// How the files were read, and the licence.
     #[serde(skip)]
     pub notes: Vec<String>,
@@ -66,6 +73,16 @@ pub struct Lengths {
 
 /// Loads a benchmark as a run would, and describes it.
 pub fn inspect(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> Result<Inspection> {
+    inspect_against(spec, selection, &Corpus::default(), on_event)
+}
+
+/// Also looks for its items in the corpus, if that has any path.
+pub fn inspect_against(
+    spec: &str,
+    selection: &Selection,
+    corpus: &Corpus,
+    on_event: &dyn Fn(Event),
+) -> Result<Inspection> {
     let (mut examples, mut count) = (HashMap::new(), 0);
     let mut keep = |pool: &[Item]| {
         let mut rows = HashMap::<&str, usize>::new();
@@ -93,8 +110,12 @@ pub fn inspect(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> R
         ("question", Lengths::of(&items, |item| Some(item.question.chars().count()))),
         ("option", Lengths::of(&items, longest_option)),
     ];
-    let warnings = findings::find(&items, &examples, &groups, &keys);
+    let search = || contamination::search(&items, corpus, on_event);
+    let contamination = (!corpus.paths.is_empty()).then(search).transpose()?;
+    let mut warnings = findings::find(&items, &examples, &groups, &keys);
     notes.retain(|note| warnings.iter().all(|warning| warning.message != *note));
+    warnings.extend(contamination.iter().flat_map(leaks::findings));
+    let leaks_by_subject = contamination.as_ref().map(|found| leaks::by_subject(found, &items));
     Ok(Inspection {
         benchmark: benchmark.name,
         split: benchmark.split,
@@ -107,6 +128,8 @@ pub fn inspect(spec: &str, selection: &Selection, on_event: &dyn Fn(Event)) -> R
         option_counts,
         keys,
         lengths: lengths.into_iter().filter_map(|(name, of)| Some((name, of?))).collect(),
+        contamination,
+        leaks_by_subject: leaks_by_subject.unwrap_or_default(),
         notes,
     })
 }

@@ -52,10 +52,18 @@ impl Inspection {
                 row("item", warning.kind, id, &warning.same_as.get(id).map_or("", String::as_str))?;
             }
         }
+        for leak in self.contamination.iter().flat_map(|found| &found.leaks) {
+            for place in &leak.copies.first {
+                row("leak", &place.file, &leak.id, &place.line)?;
+            }
+        }
         Ok(String::from_utf8(writer.into_inner()?)?)
     }
 
     fn page(&self) -> Page {
+        if let Some(found) = &self.contamination {
+            return super::leaks::page(self, found);
+        }
         let mut headline = format!("{}: {}", self.benchmark, count(self.items, "item"));
         if self.questions > self.items {
             headline += &format!(" with {}", count(self.questions, "question"));

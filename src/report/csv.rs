@@ -56,6 +56,11 @@ pub fn to_csv<'a>(reports: impl IntoIterator<Item = &'a Report>) -> Result<Strin
         for (name, corrected) in &report.corrections {
             row(["correction", name], "accuracy", report.marked_items, &corrected.accuracy)?;
         }
+        for (name, portion) in report.contamination.iter().flat_map(super::Leakage::portions) {
+            for (metric, estimate) in &portion.metrics {
+                row(["contamination", name], metric, portion.items, estimate)?;
+            }
+        }
         for (dimension, group, metric, items, value) in plain_figures(report) {
             writer.serialize((
                 &run,

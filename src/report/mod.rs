@@ -5,6 +5,7 @@ pub(crate) mod classes;
 pub(crate) mod csv;
 pub(crate) mod figures;
 pub(crate) mod groups;
+mod leaks;
 mod markdown;
 mod page;
 mod position;
@@ -29,6 +30,7 @@ use crate::stats::{Estimate, Intervals};
 pub use calibration::{Bin, Calibration};
 pub use classes::Class;
 pub use groups::{Group, Points};
+pub use leaks::{Leakage, Portion};
 pub use page::Page;
 pub use position::{Corrected, Letter, Position};
 use sample::{Sample, mean};
@@ -110,6 +112,9 @@ pub struct Report {
     pub corrections: IndexMap<&'static str, Corrected>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub calibration: Option<Calibration>,
+    /// Set by [`Report::with_leaks`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contamination: Option<Leakage>,
     pub intervals: Intervals,
     pub weakest_subjects: Vec<String>,
     /// For each dimension, its groups from the weakest up.
@@ -202,6 +207,7 @@ impl Report {
             position: Position::new(outcomes.clone(), scoring.style()),
             corrections: position::corrections(run, intervals),
             calibration: Calibration::new(outcomes, scoring),
+            contamination: None,
             intervals: *intervals,
             weakest_subjects: subjects.take(WEAKEST_SUBJECTS).cloned().collect(),
             groups,

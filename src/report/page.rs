@@ -150,7 +150,11 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
         ("Sureness", report.calibration.as_ref().map(Calibration::fact)),
         ("Work", work(report)),
     ];
-    let facts = facts.into_iter().chain(sweep::facts(report)).chain(figures);
+    let facts = facts
+        .into_iter()
+        .chain(super::leaks::facts(report))
+        .chain(sweep::facts(report))
+        .chain(figures);
     facts.filter_map(|(name, fact)| Some((name, fact?))).collect()
 }
 

@@ -5,6 +5,7 @@ mod support;
 mod benchmarks;
 mod compare;
 mod compare_command;
+mod contamination;
 mod convert;
 mod coverage;
 mod engine;

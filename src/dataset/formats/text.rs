@@ -13,16 +13,10 @@ const SAMPLE_BYTES: usize = 1 << 20;
 
 /// The text and its encoding's name. A byte order mark overrules `label`.
 pub fn decode<'a>(bytes: &'a [u8], label: Option<&str>) -> Result<(Cow<'a, str>, &'static str)> {
-    let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
     let encoding = match label {
         Some(label) => Encoding::for_label(label.as_bytes())
             .or_refuse(|| format!("there is no encoding named {label}"))?,
-        None if is_mostly_utf8(sample) => UTF_8,
-        None => {
-            let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-            detector.feed(sample, false);
-            detector.guess(None, Utf8Detection::Deny)
-        }
+        None => guess_encoding(&bytes[..bytes.len().min(SAMPLE_BYTES)]),
     };
     let (text, encoding, damaged) = encoding.decode(bytes);
     if let Some(at) = text.find(if damaged { '\u{FFFD}' } else { '\0' }) {
@@ -31,6 +25,15 @@ pub fn decode<'a>(bytes: &'a [u8], label: Option<&str>) -> Result<(Cow<'a, str>,
         refuse!("line {line} has {fault} {} text; mend it, or pass --encoding", encoding.name());
     }
     Ok((text, encoding.name()))
+}
+
+pub fn guess_encoding(sample: &[u8]) -> &'static Encoding {
+    if is_mostly_utf8(sample) {
+        return UTF_8;
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(sample, false);
+    detector.guess(None, Utf8Detection::Deny)
 }
 
 /// One damaged byte would pass a UTF-8 file off as another encoding, and garble all of it.
