@@ -24,7 +24,7 @@ pub fn fetch(
     path: &str,
     on_event: &dyn Fn(Event),
 ) -> Result<PathBuf> {
-    let remote = http::describe(hub, &http::file_url(hub, repo, &repo.revision, path))?;
+    let remote = http::describe(hub.host(), &http::file_url(hub, repo, &repo.revision, path))?;
     let commit = remote.commit.as_ref().unwrap_or(&repo.revision);
     folder.save_commit(&repo.revision, commit)?;
     let _lock = storage::lock(&folder.lock(&remote.hash), on_event)?;
@@ -62,7 +62,7 @@ fn complete(
     let mut buffer = vec![0; BUFFER_BYTES];
     let (mut furthest, mut stalls) = (done, 0);
     while done < size {
-        let (start, body) = http::open(hub, url, done)?;
+        let (start, body) = http::open(hub.host(), url, done)?;
         let mut body = body.take(size - start);
         done = file.seek(SeekFrom::Start(start))?;
         let cause = loop {

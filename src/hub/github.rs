@@ -3,11 +3,12 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
+use super::http::{self, Host};
 use super::layout::{is_commit, stays_inside};
-use super::{Event, Hub, http, step, storage};
+use super::{Event, Hub, step, storage};
 use crate::error::refuse;
 
 const MIRROR: &str = "LOGITMARK_GITHUB";
@@ -38,28 +39,24 @@ impl File<'_> {
         }
         let mirror = std::env::var(MIRROR).ok().filter(|mirror| !mirror.is_empty());
         let endpoint = mirror.as_deref().unwrap_or("https://raw.githubusercontent.com");
-        // The Hugging Face token is not for this host.
-        let host = Hub {
-            endpoint: endpoint.trim_end_matches('/').into(),
+        let host = Host {
+            endpoint: endpoint.trim_end_matches('/'),
             token: None,
-            ..Hub::from_env()?
+            mirror: MIRROR,
+            advice: "Only public repositories are downloaded from GitHub",
         };
-        if host.offline {
+        if Hub::from_env()?.offline {
             refuse!("{} is not there, and HF_HUB_OFFLINE is set", local.display());
         }
         let url = format!("{}/{}", host.endpoint, http::escape_path(&address));
         let mut bytes = Vec::new();
         step(on_event, format!("Downloading {repo}/{path}"), None, || -> Result<_> {
-            // The advice that comes with the cause is about the Hugging Face hub.
-            let (_, body) = http::open(&host, &url, 0).map_err(|error| {
-                let cause = error.root_cause().to_string();
-                anyhow!("{}", cause.split(". ").next().unwrap_or_default())
-            })?;
+            let (_, body) = http::open(host, &url, 0)?;
             body.take(MAX_BYTES).read_to_end(&mut bytes)?;
             ensure!(is_sound(&bytes), "what arrived does not match its hash, and was discarded");
             Ok(())
         })
-        .with_context(|| format!("cannot download {url} ({MIRROR} selects a mirror)"))?;
+        .with_context(|| format!("cannot download {address} from GitHub"))?;
         storage::replace(&local, &bytes)?;
         Ok(local)
     }

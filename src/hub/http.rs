@@ -33,13 +33,37 @@ static AGENT: LazyLock<Agent> = LazyLock::new(|| {
         .new_agent()
 });
 
+/// A server that we download from.
+#[derive(Clone, Copy)]
+pub struct Host<'a> {
+    pub endpoint: &'a str,
+    /// Sent to the endpoint alone.
+    pub token: Option<&'a str>,
+    /// The variable that gives another endpoint.
+    pub mirror: &'static str,
+    /// For a user who is not let in.
+    pub advice: &'static str,
+}
+
+impl Hub {
+    pub(super) fn host(&self) -> Host<'_> {
+        Host {
+            endpoint: &self.endpoint,
+            token: self.token.as_deref(),
+            mirror: "HF_ENDPOINT",
+            advice: "Check the name; for a gated or private repository, get access on its page \
+                     and set HF_TOKEN",
+        }
+    }
+}
+
 /// Context on an error that says nothing about the repository, only about the network or server.
 #[derive(Debug)]
-pub struct Unreachable(String);
+pub struct Unreachable(String, &'static str);
 
 impl Display for Unreachable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "no answer from {} (HF_ENDPOINT selects a mirror)", shown(&self.0))
+        write!(f, "no answer from {} ({} selects a mirror)", shown(&self.0), self.1)
     }
 }
 
@@ -72,10 +96,10 @@ fn escape(segment: &str) -> String {
     percent_encoding::utf8_percent_encode(segment, RESERVED).to_string()
 }
 
-pub fn describe(hub: &Hub, url: &str) -> Result<Remote> {
+pub fn describe(host: Host, url: &str) -> Result<Remote> {
     let mut commit = None;
     // A large file's redirect holds all that we need, and its target's ETag is not a hash.
-    let response = follow(hub, Method::HEAD, url, 0, |response| {
+    let response = follow(host, Method::HEAD, url, 0, |response| {
         commit = commit.take().or(header(response, "x-repo-commit").map(str::to_owned));
         header(response, "x-linked-size").is_some()
     })?;
@@ -87,23 +111,23 @@ pub fn describe(hub: &Hub, url: &str) -> Result<Remote> {
     let (hash, size) = hash.zip(size).with_context(|| {
         format!(
             "{} gave no hash and size for the file, as a Hugging Face hub would",
-            shown(&hub.endpoint)
+            shown(host.endpoint)
         )
     })?;
     Ok(Remote { commit, hash, size })
 }
 
 /// A file's bytes from `offset` on, or from 0 if the server cannot skip; and which of the two.
-pub fn open(hub: &Hub, url: &str, offset: u64) -> Result<(u64, impl Read + use<>)> {
-    let response = follow(hub, Method::GET, url, offset, |_| false)?;
+pub fn open(host: Host, url: &str, offset: u64) -> Result<(u64, impl Read + use<>)> {
+    let response = follow(host, Method::GET, url, offset, |_| false)?;
     let start = if response.status() == StatusCode::PARTIAL_CONTENT { offset } else { 0 };
     Ok((start, response.into_body().into_reader()))
 }
 
-pub fn json<T: DeserializeOwned>(hub: &Hub, url: &str) -> Result<T> {
-    let (_, body) = open(hub, url, 0)?;
+pub fn json<T: DeserializeOwned>(host: Host, url: &str) -> Result<T> {
+    let (_, body) = open(host, url, 0)?;
     serde_json::from_reader(BufReader::new(body.take(MAX_JSON_BYTES)))
-        .context(Unreachable(hub.endpoint.clone()))
+        .context(Unreachable(host.endpoint.into(), host.mirror))
 }
 
 fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
@@ -112,7 +136,7 @@ fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
 
 /// Follows redirects until there are no more, or `suffices` accepts one.
 fn follow(
-    hub: &Hub,
+    host: Host,
     method: Method,
     url: &str,
     offset: u64,
@@ -120,8 +144,8 @@ fn follow(
 ) -> Result<Response<Body>> {
     let mut url = url.to_owned();
     for _ in 0..MAX_REDIRECTS {
-        let origin = origin(&url)?;
-        let response = send(hub, &method, &url, offset, &origin)?;
+        let origin = origin(host, &url)?;
+        let response = send(host, &method, &url, offset, &origin)?;
         if suffices(&response) || response.status().is_success() {
             return Ok(response);
         }
@@ -132,10 +156,10 @@ fn follow(
 }
 
 /// Scheme, host and port.
-fn origin(url: &str) -> Result<String> {
+fn origin(host: Host, url: &str) -> Result<String> {
     let uri = url.parse::<Uri>().ok();
     uri.and_then(|uri| Some(format!("{}://{}", uri.scheme()?, uri.authority()?)))
-        .or_refuse(|| format!("{} is not a full web address: check HF_ENDPOINT", shown(url)))
+        .or_refuse(|| format!("{} is not a full web address: check {}", shown(url), host.mirror))
 }
 
 /// An address without the user and password that a private mirror's may hold.
@@ -144,12 +168,12 @@ fn shown(url: &str) -> &str {
 }
 
 /// One exchange that ends in a success or a redirect.
-fn send(hub: &Hub, method: &Method, url: &str, offset: u64, host: &str) -> Result<Response<Body>> {
+fn send(host: Host, method: &Method, url: &str, offset: u64, at: &str) -> Result<Response<Body>> {
     let mut pauses = BACK_OFF.iter();
     loop {
         let mut request = Request::builder().method(method).uri(url);
-        if let Some(token) = &hub.token
-            && host == origin(&hub.endpoint)?
+        if let Some(token) = host.token
+            && at == origin(host, host.endpoint)?
         {
             request = request.header("authorization", format!("Bearer {token}"));
         }
@@ -157,17 +181,16 @@ fn send(hub: &Hub, method: &Method, url: &str, offset: u64, host: &str) -> Resul
             request = request.header("range", format!("bytes={offset}-"));
         }
         let request = request.body(()).or_refuse(|| "HF_TOKEN is not a valid token".into())?;
-        let response = AGENT.run(request).context(Unreachable(host.into()))?;
-        let (status, name) = (response.status(), shown(host));
+        let response = AGENT.run(request).context(Unreachable(at.into(), host.mirror))?;
+        let (status, name) = (response.status(), shown(at));
         match status.as_u16() {
             200..=399 => return Ok(response),
-            401 | 403 => refuse!(
-                "{name} answers {status}. Check the name; for a gated or private repository, \
-                 get access on its page and set HF_TOKEN"
-            ),
+            401 | 403 => refuse!("{name} answers {status}. {}", host.advice),
             404 => refuse!("{name} answers {status}: no such repository, revision or file"),
             429 | 500.. if let Some(pause) = pauses.next() => std::thread::sleep(*pause),
-            _ => return Err(anyhow!("status {status}").context(Unreachable(host.into()))),
+            _ => {
+                return Err(anyhow!("status {status}").context(Unreachable(at.into(), host.mirror)));
+            }
         }
     }
 }

@@ -158,7 +158,7 @@ impl Hub {
             Some(listing(commit, files))
         });
         self.ask(&repo.to_string(), cached, on_event, || {
-            let info: Info = http::json(self, &http::info_url(self, repo))?;
+            let info: Info = http::json(self.host(), &http::info_url(self, repo))?;
             let files: Vec<_> = info.siblings.into_iter().map(|file| file.rfilename).collect();
             folder.save_commit(&repo.revision, &info.sha)?;
             folder.save_listing(&info.sha, &files)?;
