@@ -219,11 +219,14 @@ fn walk(folder: &Path, parts: &mut Vec<String>, found: &mut Found) -> Result<()>
 
 fn members(path: &Path) -> Result<Found> {
     let archive = ZipArchive::new(Cursor::new(read_file(path)?))?;
-    let mut found = Vec::new();
+    let (mut found, mut sizes, mut size) = (Vec::new(), archive.clone(), 0);
     for (index, name) in archive.file_names().enumerate() {
         let parts: Vec<String> =
             name?.split(['/', '\\']).filter(|part| *part != ".").map(Into::into).collect();
         if has_extension(&parts, &EXTENSIONS) && !parts.iter().any(|part| is_hidden(part)) {
+            // A member that unpacks to more than it says is refused as it is read.
+            size = sizes.by_index_raw(index)?.size().saturating_add(size);
+            check_size(size)?;
             found.push((parts, Source::Member(archive.clone(), index)));
         }
     }

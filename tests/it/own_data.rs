@@ -210,7 +210,7 @@ fn faults_name_the_file_the_row_and_the_cause() {
         ("q.csv", "art,Who?,x,y,A\nlaw,Why?,x,y,B".into(), ["line 1", "add a header"]),
         ("q.csv", "B,red,blue,Sky?".into(), ["line 1", "add a header"]),
         ("q.csv", "question,A,B,answer\n".into(), ["q.csv", "no questions"]),
-        ("q.csv", format!("question,A,B{}\nQ,x,y", ",z".repeat(1000)), ["line 2", "1000 columns"]),
+        ("q.csv", format!("question,A,B{}\nQ,x,y", ",z".repeat(1000)), ["line 1", "1000 columns"]),
         (
             "q.jsonl",
             "{\"question\": \"Q A. x B. y\"}\n\n{\"question\": \"Q".into(),

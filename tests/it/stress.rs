@@ -7,10 +7,12 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use logitmark::benchmark::Selection;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::run_command::{Folder, texts};
+use crate::support::data::{assert_refused, load_file, parquet, xlsx, zip};
 use crate::support::tiny::{Arch, Tiny};
 use crate::support::tiny_checkpoint::TinyCheckpoint;
 use crate::support::workshop::Workshop;
@@ -194,5 +196,36 @@ fn a_full_disk_and_a_read_only_folder_are_named() {
     {
         let (found, message) = confined(&folder, READ_ONLY, place, arguments);
         assert_eq!(found, Some(0), "{message}");
+    }
+}
+
+#[test]
+fn oversized_rows_and_archives_are_refused() {
+    let refuses = |name, content: &[u8], parts: &[&str]| {
+        assert_refused(load_file(name, content, &Selection::default()), parts);
+    };
+    // The limit falls inside a character.
+    let long = "题".repeat((17 << 20) / 3);
+    let csv = |row: &str| format!("question,A,B,answer\nQ,x,y,A\n\n{row}\n").into_bytes();
+    refuses("q.csv", &csv(&format!("{long},x,y,A")), &["line 4", "16 MiB"]);
+    let jsonl = format!("\n{}", serde_json::json!({"question": long, "choices": ["x", "y"]}));
+    refuses("q.jsonl", jsonl.as_bytes(), &["line 2", "16 MiB"]);
+    let rows: [&[&str]; 2] = [&["question", "A", "B"], &[&long, "x", "y"]];
+    refuses("q.parquet", &parquet(&rows), &["row 1", "16 MiB"]);
+    refuses("q.xlsx", &xlsx(&[("one", &rows)]), &["row 2", "16 MiB"]);
+
+    let wide = format!("R,x,y,B{}", ",".repeat(16_380));
+    assert_eq!(load_file("q.csv", csv(&wide), &Selection::default()).unwrap().items.len(), 2);
+    refuses("q.csv", &csv(&format!("{wide}x")), &["line 4", "1000 columns"]);
+
+    // Each member's entry in the archive's directory is made to state this size.
+    for (size, words) in [(600_u32 << 20, "1 GiB"), (20, "a.csv")] {
+        let mut archive = zip(&[("a.csv", csv("")), ("b.csv", csv(""))]);
+        for at in 0..archive.len() {
+            if archive[at..].starts_with(b"PK\x01\x02") {
+                archive[at + 24..at + 28].copy_from_slice(&size.to_le_bytes());
+            }
+        }
+        refuses("q.zip", &archive, &[words]);
     }
 }

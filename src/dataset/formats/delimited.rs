@@ -1,28 +1,29 @@
 //! CSV and its relatives.
 
+use std::borrow::Cow;
+use std::io::{self, Read};
+
 use anyhow::Result;
 use regex::Regex;
 
-use super::Table;
 use super::grid::{self, Line};
-use crate::dataset::Layout;
+use super::{MAX_ROW_BYTES, Table, check_column, check_row_size, is_blank};
+use crate::dataset::{Layout, MAX_COLUMNS};
 use crate::error::refuse;
 
-pub fn table<'a>(text: &'a str, layout: &Layout) -> Result<Table<'a>> {
+pub fn table(text: String, layout: &Layout) -> Result<Table<'static>> {
     let separator = match layout.separator.as_deref() {
         Some("tab" | "\\t") => b'\t',
         Some(one) if one.len() == 1 && !"\"\r\n".contains(one) => one.as_bytes()[0],
         Some(other) => refuse!("--separator takes one ASCII character or `tab`, not {other:?}"),
-        None => guess_separator(text, layout),
+        None => guess_separator(&text, layout),
     };
     let mut quoting = None;
-    let checked = records(text, separator).map(move |record| {
-        let (line, raw) = record?;
-        if !raw.contains('"')
-            || quoting.get_or_insert_with(|| sound_quoting(separator)).is_match(raw)
-        {
-            return Ok(line);
-        }
+    let checked = records(text.into(), separator).map(move |record| {
+        let (line, quoted) = record?;
+        let is_unsound =
+            |raw: &String| !quoting.get_or_insert_with(|| sound_quoting(separator)).is_match(raw);
+        let Some(raw) = quoted.filter(is_unsound) else { return Ok(line) };
         // The parser would drop such quotes, or let them swallow the rows that follow.
         if raw.contains(['\r', '\n']) {
             refuse!(
@@ -30,7 +31,7 @@ pub fn table<'a>(text: &'a str, layout: &Layout) -> Result<Table<'a>> {
                 line.number
             );
         }
-        Ok(Line { cells: raw.split(char::from(separator)).map(Into::into).collect(), ..line })
+        line_of(line.number, raw.split(char::from(separator)))
     });
     let format = format!("text separated by {:?}", char::from(separator));
     grid::table(checked, "line", format, layout)
@@ -39,36 +40,81 @@ pub fn table<'a>(text: &'a str, layout: &Layout) -> Result<Table<'a>> {
 /// The separator under which the first lines look most like questions.
 fn guess_separator(text: &str, layout: &Layout) -> u8 {
     let score = |separator: &u8| {
-        let lines = records(text, *separator).map_while(Result::ok).map(|(line, _)| line);
+        let lines = records(text.into(), *separator).map_while(Result::ok).map(|(line, _)| line);
         grid::likeness(&lines.filter(Line::has_text).take(grid::SAMPLE).collect::<Vec<_>>(), layout)
     };
     // A tie goes to the last.
     b"|;\t,".iter().copied().max_by_key(score).expect("there are separators")
 }
 
-/// Each record with its text as written.
-fn records(text: &str, separator: u8) -> impl Iterator<Item = Result<(Line, &str)>> {
+/// Each record and, if it has a quotation mark, its text as written.
+fn records(text: Cow<str>, separator: u8) -> impl Iterator<Item = Result<(Line, Option<String>)>> {
     let mut reader = csv::ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
         .delimiter(separator)
-        .from_reader(text.as_bytes());
+        .from_reader(Rest { text, start: 0, shown: 0 });
     let mut record = csv::StringRecord::new();
     // The parser's own line count lags after empty lines and CRLF.
-    let (mut offset, mut lines) = (0, 1);
-    let breaks = |text: &str| text.matches('\n').count();
-    std::iter::from_fn(move || match reader.read_record(&mut record) {
-        Ok(false) => None,
-        Ok(true) => {
-            let written = &text[offset..reader.position().byte() as usize];
-            let raw = written.trim_start_matches(['\r', '\n']);
-            let number = lines + breaks(&written[..written.len() - raw.len()]);
-            (offset, lines) = (offset + written.len(), lines + breaks(written));
-            let cells = record.iter().map(Into::into).collect();
-            Some(Ok((Line { number, cells }, raw.trim_end_matches(['\r', '\n']))))
+    let mut lines = 1;
+    let mut next = move || {
+        let before = reader.position().byte();
+        let found = reader.read_record(&mut record);
+        let length = (reader.position().byte() - before) as usize;
+        let rest = reader.get_mut();
+        let text = &rest.text[rest.start..];
+        let blank = text.bytes().take(length).take_while(|byte| b"\r\n".contains(byte));
+        let number = lines + blank.filter(|byte| *byte == b'\n').count();
+        check_row_size(length, "line", number)?;
+        if !found? {
+            return Ok(None);
         }
-        Err(error) => Some(Err(error.into())),
-    })
+        lines += text[..length].matches('\n').count();
+        let raw = text[..length].trim_matches(['\r', '\n']);
+        let quoted = raw.contains('"').then(|| raw.to_owned());
+        rest.advance(length);
+        Ok(Some((line_of(number, record.iter())?, quoted)))
+    };
+    std::iter::from_fn(move || next().transpose())
+}
+
+/// The text from the record that is being read on.
+struct Rest<'a> {
+    text: Cow<'a, str>,
+    start: usize,
+    /// How far the parser has read ahead.
+    shown: usize,
+}
+
+impl Rest<'_> {
+    /// Lets go of what has been read, so that a file and its items are not both held whole.
+    fn advance(&mut self, length: usize) {
+        self.start += length;
+        if let Cow::Owned(text) = &mut self.text
+            && self.start > text.len() / 4
+        {
+            text.drain(..self.start);
+            text.shrink_to_fit();
+            (self.shown, self.start) = (self.shown - self.start, 0);
+        }
+    }
+}
+
+impl Read for Rest<'_> {
+    /// Shows no more of a record than proves it too long.
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let end = self.text.len().min(self.start + MAX_ROW_BYTES + 1);
+        (&self.text.as_bytes()[self.shown..end]).read(buffer).inspect(|count| self.shown += count)
+    }
+}
+
+/// A spreadsheet may write thousands of empty cells after the last.
+fn line_of<'a>(number: usize, mut cells: impl Iterator<Item = &'a str>) -> Result<Line> {
+    let kept = cells.by_ref().take(MAX_COLUMNS).map(Into::into).collect();
+    if let Some(beyond) = cells.position(|cell| !is_blank(cell)) {
+        check_column(MAX_COLUMNS + beyond, "line", number)?;
+    }
+    Ok(Line { number, cells: kept })
 }
 
 /// Matches a record in which each cell that opens with a quotation mark closes with one.

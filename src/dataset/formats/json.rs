@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Cell, Row, Table, Visit};
+use super::{Cell, Row, Table, Visit, check_row_size};
 use crate::dataset::{Layout, MAX_DEPTH, columns};
 use crate::error::{OrRefuse, refuse};
 
@@ -45,7 +45,7 @@ pub fn visit(text: &str, layout: &Layout, visit: Visit) -> Result<()> {
     if columns::names_question(&names, layout) {
         let by_column =
             fields.len() > 1 && fields.iter().all(|(_, value)| value.get().starts_with(['[', '{']));
-        let table = if by_column { transposed(object(only, "line", 1)?) } else { None };
+        let table = if by_column { transposed(fields_of(only, "line", 1)?) } else { None };
         return visit(table.unwrap_or_else(|| lines(text, values)));
     }
     // Questions under their ids.
@@ -112,7 +112,13 @@ fn lines<'a>(text: &'a str, values: Vec<&'a RawValue>) -> Table<'a> {
     Table { title: None, unit: "line", remarks: vec!["JSON Lines".into()], rows: Box::new(rows) }
 }
 
+/// One row's fields.
 fn object(value: &RawValue, unit: &str, number: usize) -> Result<Vec<(String, Cell)>> {
+    check_row_size(value.get().len(), unit, number)?;
+    fields_of(value, unit, number)
+}
+
+fn fields_of(value: &RawValue, unit: &str, number: usize) -> Result<Vec<(String, Cell)>> {
     match cell(value, 0).or_refuse(|| format!("{unit} {number}"))? {
         Cell::Map(fields) => Ok(fields),
         _ => refuse!("{unit} {number} is not an object with a question"),

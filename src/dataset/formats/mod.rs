@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::{DataFile, Layout};
+use super::{DataFile, Layout, MAX_COLUMNS};
 use crate::error::refuse;
 pub use json::parse_cell as parse_json;
 
@@ -61,6 +61,24 @@ impl Cell {
 
 pub fn is_blank(text: &str) -> bool {
     text.trim_start().is_empty()
+}
+
+/// Reading a row takes many times its size, so that is checked first.
+const MAX_ROW_BYTES: usize = 16 << 20;
+
+fn check_row_size(bytes: usize, unit: &str, number: usize) -> Result<()> {
+    if bytes > MAX_ROW_BYTES {
+        refuse!("{unit} {number} is longer than the limit of {} MiB", MAX_ROW_BYTES >> 20);
+    }
+    Ok(())
+}
+
+/// `column` is that of a filled cell, from 0.
+fn check_column(column: usize, unit: &str, number: usize) -> Result<()> {
+    if column >= MAX_COLUMNS {
+        refuse!("{unit} {number} has more than the limit of {MAX_COLUMNS} columns");
+    }
+    Ok(())
 }
 
 pub struct Row {
@@ -130,6 +148,8 @@ pub fn visit_tables(file: &DataFile, layout: &Layout, visit: Visit) -> Result<()
     if is_json {
         json::visit(&text, layout, &mut visit)
     } else {
-        visit(delimited::table(&text, layout)?)
+        let text = text.into_owned();
+        drop(bytes);
+        visit(delimited::table(text, layout)?)
     }
 }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 
-use super::{Cell, Row, Table, Visit};
+use super::{Cell, Row, Table, Visit, check_row_size};
 use crate::dataset::files::check_size;
 use crate::dataset::{MAX_DEPTH, MAX_ITEMS};
 use crate::error::{OrRefuse, refuse};
@@ -34,7 +34,9 @@ fn read(bytes: Bytes, visit: Visit) -> Result<()> {
     // Dictionary pages can expand far beyond the stated size.
     let mut size = 0;
     let rows = reader.get_row_iter(None)?.zip(1..).map(move |(row, number)| {
+        let before = size;
         let fields = fields(&row?, &mut size);
+        check_row_size((size - before) as usize, "row", number)?;
         check_size(size)?;
         Ok(Row::from_fields(number, fields))
     });

@@ -7,10 +7,9 @@ use calamine::{Data, Reader, SheetType, SheetVisible, Xlsx};
 use zip::ZipArchive;
 
 use super::grid::{self, Line};
-use super::{Visit, is_blank};
+use super::{Visit, check_column, check_row_size, is_blank};
 use crate::dataset::files::check_size;
-use crate::dataset::{Layout, MAX_COLUMNS, first_few};
-use crate::error::refuse;
+use crate::dataset::{Layout, first_few};
 
 /// The filled cells of a sheet with their rows and columns, so that a far cell costs no memory.
 type Cells = Vec<((u32, u32), String)>;
@@ -65,15 +64,17 @@ fn cells(book: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, size: &mut u64) -> Result<
         if is_blank(&text) {
             continue;
         }
-        if column as usize >= MAX_COLUMNS {
-            refuse!("row {} has more than the limit of {MAX_COLUMNS} columns", u64::from(row) + 1);
-        }
+        check_column(column as usize, "row", row as usize + 1)?;
         // Shared strings can expand far beyond the stated size.
         *size += text.len() as u64;
         check_size(*size)?;
         cells.push(((row, column), text));
     }
     cells.sort_by_key(|cell| cell.0);
+    for row in rows(&cells) {
+        let bytes = row.iter().map(|(_, text)| text.len()).sum();
+        check_row_size(bytes, "row", row[0].0.0 as usize + 1)?;
+    }
     Ok(cells)
 }
 
@@ -99,9 +100,13 @@ fn text(data: Data, format: &str) -> String {
     }
 }
 
+fn rows(cells: &Cells) -> impl Iterator<Item = &[((u32, u32), String)]> {
+    cells.chunk_by(|a, b| a.0.0 == b.0.0)
+}
+
 fn lines(cells: &Cells) -> impl Iterator<Item = Line> {
     let width = cells.iter().map(|((_, column), _)| *column as usize + 1).max().unwrap_or(0);
-    cells.chunk_by(|a, b| a.0.0 == b.0.0).map(move |row| {
+    rows(cells).map(move |row| {
         let mut cells = vec![String::new(); width];
         for ((_, column), text) in row {
             cells[*column as usize].clone_from(text);
