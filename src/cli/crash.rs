@@ -23,7 +23,7 @@ extern "C" fn last_words(signal: c_int) {
         SIGBUS => "error: a model's file was cut short, or its disk failed, while it was in use\n",
         _ => {
             "error: this CPU lacks an instruction that the program was built with. On x86-64 \
-             that takes AVX2; docs/install.md has a build without\n"
+             that takes AVX2\n"
         }
     };
     // SAFETY: the text is static, and neither call takes a lock or allocates.
