@@ -52,6 +52,7 @@ pub(super) fn load(spec: &str, selection: &Selection) -> Result<Loaded> {
         benchmark,
         items: Vec::new(),
         shots: Default::default(),
+        shard: selection.shard,
         dev: Vec::new(),
         notes: vec![format!("Read {spec} as one text in {encoding}, for its perplexity.")],
         text: Some(text),

@@ -133,6 +133,7 @@ pub fn load_with_examples(
         items,
         shots,
         design,
+        shard: selection.shard,
         spare,
         dev,
         text: None,

@@ -7,6 +7,7 @@ mod dev;
 mod ids;
 mod loading;
 mod scoring;
+pub(crate) mod shard;
 mod shots;
 mod sources;
 mod summary;
@@ -26,6 +27,7 @@ pub use corpus::LLAMA_PROTOCOL;
 use design::{Design, Spare};
 pub(crate) use loading::load_with_examples;
 pub use scoring::{Check, MultiMethod, Normalization, Scoring, Style};
+pub use shard::Shard;
 pub use summary::{Summary, builtins};
 pub use template::{DropShots, Language, Template, Wording};
 
@@ -100,6 +102,7 @@ pub struct Selection {
     pub scoring: Scoring,
     pub layout: Layout,
     pub design: Design,
+    pub shard: Option<Shard>,
 }
 
 /// Each subject's shots, in the order that prompts show them.
@@ -115,6 +118,8 @@ pub struct Loaded {
     pub items: Vec<Item>,
     pub shots: Shots,
     pub design: Design,
+    /// It only selects work, so `items` has the other shards' too.
+    pub shard: Option<Shard>,
     /// What seeds may draw as shots, besides those.
     pub spare: Spare,
     /// Solved multi-select examples that are no shots, to fit a threshold on.

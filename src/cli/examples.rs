@@ -23,6 +23,8 @@ const EXAMPLES: &[(&str, &str)] = &[
     ),
     ("A copy without them", "logitmark inspect mmlu --corpus data/ --clean clean/"),
     ("The score without them", "logitmark report runs/old --leaks leaks.json"),
+    ("One of four machines' parts", "logitmark run -m model.gguf mmlu --shard 0/4 --out parts/0"),
+    ("The whole run from its parts", "logitmark merge parts/* --out runs/whole"),
     ("A file of requests", "logitmark score -m model.gguf requests.jsonl"),
     (
         "One request",

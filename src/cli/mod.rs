@@ -12,6 +12,7 @@ mod examples;
 mod inspect;
 mod list;
 mod man;
+mod merge;
 pub mod process;
 mod progress;
 mod prompts;
@@ -44,6 +45,7 @@ enum Command {
     Run(Box<run::Args>),
     Report(report::Args),
     Compare(compare::Args),
+    Merge(merge::Args),
     Prompts(prompts::Args),
     Inspect(inspect::Args),
     Score(score::Args),
@@ -70,6 +72,7 @@ impl Cli {
             Command::Run(args) => args.execute(),
             Command::Report(args) => args.execute(),
             Command::Compare(args) => args.execute(),
+            Command::Merge(args) => args.execute(),
             Command::Prompts(args) => args.execute(),
             Command::Inspect(args) => args.execute(),
             Command::Score(args) => args.execute(),

@@ -50,7 +50,7 @@ impl Args {
         let has_variants = loaded.design.is_seeded() || loaded.design.cyclic;
         let mut out = BufWriter::with_capacity(1 << 16, stdout().lock());
         for variant in Variant::all(&loaded, None)? {
-            for item in &loaded.items {
+            for item in loaded.shard_items() {
                 for rotation in 0..loaded.design.orders(item, loaded.benchmark.scoring) {
                     let order = variant.order(item, rotation);
                     let shown = design::arranged(item, &order);

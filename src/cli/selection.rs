@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use logitmark::benchmark::{Language, Selection, Wording};
+use logitmark::benchmark::{Language, Selection, Shard, Wording};
 use logitmark::dataset::Layout;
 
 #[derive(Args)]
@@ -22,6 +22,9 @@ pub struct SelectionArgs {
     /// Only the first N items of each subject
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
+    /// Only part I of N, with I from 0; `merge` joins the parts' runs
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
     /// Solved examples before each question [default: the benchmark's]
     #[arg(long, value_name = "N")]
     shots: Option<usize>,
@@ -58,6 +61,7 @@ impl SelectionArgs {
             split: self.split.clone(),
             subjects: self.subjects.clone(),
             limit: self.limit.map(NonZeroUsize::get),
+            shard: self.shard,
             shots: self.shots,
             protocol: self.protocol.clone(),
             dev: self.dev.clone(),

@@ -93,8 +93,10 @@ pub fn inspect_against(
         }
         count = pool.len();
     };
-    let Loaded { benchmark, items, mut notes, .. } =
-        benchmark::load_with_examples(spec, selection, on_event, &mut keep)?;
+    let mut loaded = benchmark::load_with_examples(spec, selection, on_event, &mut keep)?;
+    let mut is_ours = loaded.in_shard().into_iter();
+    loaded.items.retain(|_| is_ours.next() == Some(true));
+    let Loaded { benchmark, items, mut notes, .. } = loaded;
     if items.is_empty() {
         refuse!("{spec} holds no questions");
     }

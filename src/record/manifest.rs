@@ -1,5 +1,6 @@
 //! `run.json`: what was run, on what.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -7,7 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Variation;
-use crate::benchmark::Benchmark;
+use crate::benchmark::{Benchmark, Shard};
 use crate::engine::{ChatTemplate, Description, Usage};
 use crate::error::{OrRefuse, refuse};
 
@@ -45,6 +46,9 @@ pub struct Manifest {
     /// Set where the run stopped early: how many whole items of its [`Frame`](super::Frame) it has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sample: Option<usize>,
+    /// The shards that were run here, each with the records that it takes. Empty for a whole run.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub shards: BTreeMap<Shard, usize>,
     pub benchmark: Benchmark,
     /// Unset for plain prompts.
     pub chat_template: Option<ChatTemplate>,

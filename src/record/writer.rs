@@ -91,8 +91,12 @@ impl Writer {
         self.log.write_all(&lines).with_context(|| cannot_write(&self.directory.join(log::FILE)))
     }
 
+    pub(super) fn sync(&self) -> Result<()> {
+        self.log.sync_data().with_context(|| cannot_write(&self.directory.join(log::FILE)))
+    }
+
     pub fn finish(mut self, work: Work) -> Result<()> {
-        self.log.sync_data().with_context(|| cannot_write(&self.directory.join(log::FILE)))?;
+        self.sync()?;
         self.manifest.work.push(work);
         write_manifest(&self.directory, &self.manifest)
     }
@@ -159,7 +163,7 @@ fn write_manifest(directory: &Path, manifest: &Manifest) -> Result<()> {
 
 /// Leaves the old content or the new, never a part. The lock makes a fixed temporary name safe,
 /// and with one the next attempt clears up after a kill.
-fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+pub(super) fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     let partial = path.with_added_extension("partial");
     let attempt = || {
         let mut file = File::create(&partial)?;

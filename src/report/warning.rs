@@ -23,6 +23,7 @@ const MOST_IDS_IN_MESSAGE: usize = 3;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Warning {
     Partial { scored: usize, planned: usize },
+    Shard { names: String },
     Sampled { scored: usize, planned: usize },
     UnfinishedSeeds { finished: usize, planned: usize },
     UnfinishedCorrection,
@@ -53,6 +54,9 @@ pub(super) fn find(report: &Report, run: &Run, answers: &[Vec<Outcome>]) -> Vec<
         true => Some(Warning::Sampled { scored, planned }),
         false => (scored < planned).then_some(Warning::Partial { scored, planned }),
     };
+    let is_shard = !report.complete && !run.manifest.shards.is_empty();
+    let partial =
+        is_shard.then(|| Warning::Shard { names: run.manifest.shard_names() }).or(partial);
     let lacks_seeds = finished < seeds && (report.sampled || scored == planned);
     let lacks_correction = !report.complete && partial.is_none() && !lacks_seeds;
     let accuracy = report.metrics.get("accuracy");
@@ -104,6 +108,7 @@ impl Warning {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Partial { .. }
+            | Self::Shard { .. }
             | Self::Sampled { .. }
             | Self::UnfinishedSeeds { .. }
             | Self::UnfinishedCorrection => "partial",
@@ -148,6 +153,11 @@ impl Display for Warning {
                  command that began it finishes it.",
                 number(*scored),
                 count(*planned, "item")
+            ),
+            Self::Shard { names } => write!(
+                f,
+                "This is only shard {names}, which is no fair sample of the run. `logitmark merge` \
+                 joins it with the others."
             ),
             Self::Sampled { scored, planned } => write!(
                 f,

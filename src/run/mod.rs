@@ -149,7 +149,10 @@ pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) 
     let dev_tasks = dev_tasks.filter(|_| writer.manifest().fitted.is_none());
     let blank_tasks = blank_tasks.filter(|_| stored.priors.is_empty());
 
-    let (planned, repeats) = (plan.tasks.len(), plan.tasks.len() > items.len());
+    let in_shard = data.in_shard();
+    let repeats = plan.tasks.len() > items.len();
+    plan.tasks.retain(|task| in_shard[task.place]);
+    let planned = plan.tasks.len();
     let shortened = plan.tasks.iter().filter(|task| task.shots_dropped() > 0).count();
     let tasks: Vec<Task> =
         plan.tasks.into_iter().filter(|task| !done.contains(&task.key())).collect();
@@ -158,6 +161,7 @@ pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) 
         Rounds::new(tasks, plan.costs.clone(), (data, writer.manifest()), job.stop, start);
     writer.amend(|manifest| manifest.sample = rounds.sample())?;
     let pending = Amount { items: rounds.tasks().count(), cost: plan.costs.total(rounds.tasks()) };
+    writer.amend(|manifest| manifest.take_on(data.shard, done + pending.items))?;
     let time = job.stop.time;
     on_event(Event::Started { directory: &directory, done, pending, shortened, repeats, time });
     if pending.items == 0 && blank_tasks.is_none() {
@@ -195,6 +199,7 @@ impl Job<'_> {
             text: None,
             variation: Variation::default(),
             sample: None,
+            shards: Default::default(),
             benchmark: self.data.benchmark.clone(),
             chat_template: None,
             engine: scorer.description().clone(),
@@ -206,7 +211,12 @@ impl Job<'_> {
     fn open(&self, manifest: Manifest, items: &[Item]) -> Result<(PathBuf, Writer, HashSet<Key>)> {
         let directory = match self.out {
             Destination::Directory(directory) => directory.to_owned(),
-            Destination::Under(parent) => parent.join(manifest.directory_name()),
+            Destination::Under(parent) => {
+                let mut directory = parent.join(manifest.directory_name());
+                // Shards run at the same time, and a directory has one writer.
+                directory.extend(self.data.shard.map(|shard| shard.folder_name()));
+                directory
+            }
         };
         let (writer, done) = Writer::open(&directory, manifest, items, &self.data.shots)?;
         Ok((directory, writer, done))

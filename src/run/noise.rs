@@ -37,7 +37,7 @@ pub fn measure_noise(
         benchmark.scoring.threshold = Some(Marker::new(&whole.manifest).threshold);
     }
     let design = Design { debias: Default::default(), ..job.data.design.clone() };
-    let data = &Loaded { benchmark, items, design, ..job.data.clone() };
+    let data = &Loaded { benchmark, items, design, shard: None, ..job.data.clone() };
     // The few items of the sample may be ones that no seed or rotation changes.
     if !whole.extent.complete || data.check_design().is_err() {
         return Ok(());

@@ -30,6 +30,11 @@ impl Stop {
     /// Refuses data of which a sample would tell nothing.
     pub fn check(&self, data: &Loaded) -> Result<()> {
         let name = &data.benchmark.name;
+        if self.time.is_some() && data.shard.is_some() {
+            refuse!(
+                "--time-limit would give each shard another sample: use --precision with --shard"
+            );
+        }
         if self.is_early() && data.text.is_some() {
             refuse!("{name} is a text, which is not sampled: --limit takes its first windows");
         }
@@ -51,6 +56,8 @@ pub(super) struct Rounds<'a> {
     whole: usize,
     target: usize,
     reached: usize,
+    /// A shard knows nothing of the sample beyond its target.
+    most_known: usize,
     deadline: Option<(Instant, Duration)>,
     /// The cost of the rounds so far, and when the first began.
     spent: Option<(u64, Instant)>,
@@ -78,7 +85,8 @@ impl<'a> Rounds<'a> {
         let pending: Vec<_> = tasks.into_iter().map(|task| (sizes[task.place], task)).collect();
         let reached = pending.iter().map(|(size, _)| size - 1).min().unwrap_or(whole);
         let deadline = stop.time.map(|limit| (start, limit));
-        Self { pending, costs, whole, target, reached, deadline, spent: None }
+        let most_known = if data.shard.is_some() { target } else { whole };
+        Self { pending, costs, whole, target, reached, most_known, deadline, spent: None }
     }
 
     /// The tasks that are to be scored, if the time allows.
@@ -88,7 +96,7 @@ impl<'a> Rounds<'a> {
 
     /// The size of the sample that the rounds handed out make, unless it is none or the whole.
     pub fn sample(&self) -> Option<usize> {
-        Some(self.reached).filter(|&size| 0 < size && size < self.whole)
+        Some(self.reached.min(self.most_known)).filter(|&size| 0 < size && size < self.whole)
     }
 
     /// Call it as soon as the round before is scored.

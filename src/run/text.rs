@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::session::{self, Meter, Sink};
 use super::{Amount, Event, Job};
+use crate::benchmark::shard::Group;
 use crate::benchmark::{Benchmark, LLAMA_PROTOCOL};
 use crate::dataset::Item;
 use crate::engine::{Request, Scorer, TokenSpan};
@@ -57,14 +58,18 @@ pub(super) fn run(
     let items: Vec<Item> = passages.iter().enumerate().map(item).collect();
     let prompts_hash = blake3::hash(format!("{hash} {} {window}", benchmark.protocol).as_bytes());
     let manifest = job.manifest(&items, prompts_hash.to_string(), scorer);
-    let (directory, writer, done) =
+    let (directory, mut writer, done) =
         job.open(Manifest { benchmark, text: Some(size), ..manifest }, &items)?;
 
-    let left = items.iter().zip(&passages).zip(0..);
+    let in_shard = job.data.shard.map(|shard| shard.select(&windows(&passages)));
+    let ours = items.iter().zip(&passages).zip(0..);
+    let left = ours.filter(|&(_, place)| in_shard.as_ref().is_none_or(|chosen| chosen[place]));
+    let planned = left.clone().count();
+    writer.amend(|manifest| manifest.take_on(job.data.shard, planned))?;
     let left = left.filter(|&(_, place)| !done.contains(&Key { seed: 0, rotation: 0, place }));
     let (left, passages): (Vec<&Item>, Vec<&Passage>) = left.map(|(pair, _)| pair).unzip();
     let cost = passages.iter().map(|passage| passage.scored.len() as u64).sum();
-    let (done, pending) = (items.len() - left.len(), Amount { items: left.len(), cost });
+    let (done, pending) = (planned - left.len(), Amount { items: left.len(), cost });
     on_event(Event::Started {
         directory: &directory,
         done,
@@ -94,6 +99,15 @@ pub(super) fn run(
     })?;
     meter.finish(sink)?;
     Ok(directory)
+}
+
+/// The passages of a window share its tokens.
+fn windows(passages: &[Passage]) -> Vec<Group> {
+    let group = |window: &[Passage]| Group {
+        prefix: (window[0].scored.start - window[0].seen_from) as u64,
+        units: window.iter().map(|passage| passage.scored.len() as u64).collect(),
+    };
+    passages.chunk_by(|a, b| a.seen_from == b.seen_from).map(group).collect()
 }
 
 /// Applies the benchmark's limit to the windows, and unsets it if it leaves none out.

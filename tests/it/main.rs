@@ -33,6 +33,7 @@ mod run;
 mod run_command;
 mod sandbox;
 mod score;
+mod shards;
 mod stats;
 mod stopping;
 mod stress;

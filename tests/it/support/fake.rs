@@ -182,6 +182,7 @@ pub fn exam(subjects: &[(&str, usize, usize)]) -> Loaded {
         spare: Default::default(),
         dev: Vec::new(),
         text: None,
+        shard: None,
         notes: Vec::new(),
         command: Vec::new(),
     }

@@ -1,0 +1,36 @@
+//! `logitmark merge`: shards to one run.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use logitmark::record::{Run, merge};
+use logitmark::report::{Report, to_csv};
+use logitmark::run::Destination;
+
+use super::report::{Format, OutputArgs};
+
+/// Join the shards of a run, and print its report
+#[derive(clap::Args)]
+pub struct Args {
+    /// The directories that `run --shard` wrote, in any order; they are left as they are
+    #[arg(required = true, value_name = "RUN")]
+    shards: Vec<PathBuf>,
+    /// The directory of the whole run
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<ExitCode> {
+        Destination::Directory(&self.out).check()?;
+        merge(&self.shards, &self.out)?;
+        let report = Report::new(&Run::open(&self.out)?, &self.output.intervals());
+        let mut printer = self.output.printer(Format::Table);
+        printer.report(&report)?;
+        printer.finish(&report, || to_csv([&report]))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,164 @@
+//! Joins the shards of a run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::writer::replace;
+use super::{Key, Manifest, Record, Variation, Writer, extent, items, log, manifest};
+use crate::benchmark::Shard;
+use crate::dataset::first_few;
+use crate::error::{OrRefuse, refuse};
+
+const DRAWS: &str = "draws.jsonl";
+/// More missing shards than this are counted, and not named.
+const MOST_NAMED: usize = 100;
+
+struct Part<'a> {
+    path: &'a Path,
+    manifest: Manifest,
+}
+
+/// Writes the run that the shards make together, and leaves them as they are. Nothing is written
+/// unless they are all of it. Like a run, a merge carries on when it is repeated.
+pub fn merge(shards: &[PathBuf], out: &Path) -> Result<()> {
+    let mut parts: Vec<Part> =
+        shards.iter().map(|path| Part::read(path, out)).collect::<Result<_>>()?;
+    parts.sort_by_key(|part| part.manifest.shards.keys().next().copied());
+    let first = parts.first().or_refuse(|| "there are no shards to merge".into())?;
+    parts.iter().try_for_each(|part| part.check_against(first))?;
+    let (items, shots) = items::read(first.path, &first.manifest.data_hash)?;
+    let whole = whole_manifest(&parts)?;
+
+    let (mut records, mut unfinished) = (BTreeMap::<Key, (&Path, Record)>::new(), Vec::new());
+    for Part { path, manifest } in &parts {
+        let found = log::read(path, &items, manifest.benchmark.scoring)?.records;
+        let planned: usize = manifest.shards.values().sum();
+        if found.len() < planned {
+            let (names, path) = (manifest.shard_names(), path.display());
+            unfinished.push(format!("{names} has {} of {planned} records in {path}", found.len()));
+        }
+        for (key, record) in found {
+            if let Some((other, Record { id, .. })) = records.insert(key, (path, record)) {
+                refuse!("{} and {} overlap: both have item {id}", other.display(), path.display());
+            }
+        }
+    }
+    check_all_there(&parts, unfinished)?;
+    let records: Vec<_> = records.into_iter().map(|(key, (_, record))| (key, record)).collect();
+    let (extent, _) = extent::settle(&whole, &items, &mut records.clone());
+    if !(extent.complete || extent.sampled && extent.seeds == whole.variation.design.seeds) {
+        refuse!("the shards do not add up to the run: give each the same command again");
+    }
+
+    let (mut writer, done) = Writer::open(out, whole.clone(), &items, &shots)?;
+    let drawn = first.path.join(DRAWS);
+    if drawn.exists() && writer.manifest().variation.design.seeds == extent.seeds {
+        replace(&out.join(DRAWS), |file| io::copy(&mut File::open(drawn)?, file).map(drop))?;
+    }
+    let new = records.into_iter().filter(|(key, _)| !done.contains(key));
+    writer.append(&new.map(|(_, record)| record).collect::<Vec<_>>())?;
+    writer.sync()?;
+    writer.amend(|manifest| {
+        manifest.shards.clear();
+        manifest.fitted = manifest.fitted.or(whole.fitted);
+        manifest.sample = whole.sample.map(|size| size.max(manifest.sample.unwrap_or(0)));
+        if manifest.variation.priors.is_empty() {
+            manifest.variation.priors = whole.variation.priors;
+        }
+        manifest.work.retain(|work| !whole.work.contains(work));
+        manifest.work.extend(whole.work);
+    })
+}
+
+impl<'a> Part<'a> {
+    fn read(path: &'a Path, out: &Path) -> Result<Self> {
+        let manifest = manifest::read(path)?.filter(|manifest| !manifest.shards.is_empty());
+        let manifest = manifest.or_refuse(|| {
+            format!("{} is not the directory of a run with --shard", path.display())
+        })?;
+        if out.canonicalize().ok() == Some(path.canonicalize()?) {
+            refuse!("{} is one of the shards: choose another --out", out.display());
+        }
+        Ok(Self { path, manifest })
+    }
+
+    fn check_against(&self, first: &Self) -> Result<()> {
+        let (ours, theirs) = (&self.manifest, &first.manifest);
+        let mut differences = ours.differences(theirs);
+        if differences.is_empty() {
+            let has_other_design = ours.variation.design != theirs.variation.design;
+            differences.extend(has_other_design.then_some("seeds, orders or corrections"));
+            differences
+                .extend((ours.benchmark != theirs.benchmark).then_some("benchmark settings"));
+        }
+        let (path, other) = (self.path.display(), first.path.display());
+        if !differences.is_empty() {
+            refuse!(
+                "{path} is of another run than {other}: they differ in {}",
+                differences.join(", ")
+            );
+        }
+        let count = |manifest: &Manifest| manifest.shards.keys().next().map(|shard| shard.count());
+        if count(ours) != count(theirs) {
+            let (ours, theirs) = (ours.shard_names(), theirs.shard_names());
+            refuse!("{path} is shard {ours} and {other} is {theirs}: shards of two splits overlap");
+        }
+        Ok(())
+    }
+}
+
+/// Each shard that had work fitted the threshold and measured the priors, on the same prompts.
+fn whole_manifest(parts: &[Part]) -> Result<Manifest> {
+    let manifests = || parts.iter().map(|part| &part.manifest);
+    let fitted = manifests().find_map(|manifest| manifest.fitted);
+    if let Some(part) = parts.iter().find(|part| part.manifest.fitted.or(fitted) != fitted) {
+        refuse!(
+            "{} fitted another threshold than the shards before it, as kernels that round \
+             differently may: give every shard the same --threshold",
+            part.path.display()
+        );
+    }
+    let first = parts[0].manifest.clone();
+    let priors = manifests().map(|manifest| &manifest.variation.priors).find(|all| !all.is_empty());
+    Ok(Manifest {
+        shards: BTreeMap::new(),
+        fitted,
+        sample: manifests().filter_map(|manifest| manifest.sample).min(),
+        variation: Variation { priors: priors.cloned().unwrap_or_default(), ..first.variation },
+        work: manifests().flat_map(|manifest| manifest.work.clone()).collect(),
+        ..first
+    })
+}
+
+fn check_all_there(parts: &[Part], unfinished: Vec<String>) -> Result<()> {
+    let given: BTreeSet<Shard> =
+        parts.iter().flat_map(|part| part.manifest.shards.keys().copied()).collect();
+    let all = given.first().into_iter().flat_map(|shard| shard.all());
+    let missing: Vec<String> =
+        all.filter(|shard| !given.contains(shard)).map(String::from).collect();
+    let names = if missing.len() <= MOST_NAMED { missing.join(", ") } else { first_few(&missing) };
+    let faults = [("missing", names), ("unfinished", unfinished.join("; "))].into_iter();
+    let faults = faults.filter(|(_, names)| !names.is_empty());
+    let faults: String = faults.map(|(fault, names)| format!("\n  {fault}: {names}")).collect();
+    if !faults.is_empty() {
+        refuse!("these shards are still to be run, so nothing was merged:{faults}");
+    }
+    Ok(())
+}
+
+impl Manifest {
+    /// Such as `0/4`, or `0/4, 1/4` for a directory that was given both.
+    pub fn shard_names(&self) -> String {
+        Vec::from_iter(self.shards.keys().map(Shard::to_string)).join(", ")
+    }
+
+    /// Notes what a command has come to score: a shard of so many records, or the whole run.
+    pub(crate) fn take_on(&mut self, shard: Option<Shard>, records: usize) {
+        self.shards.retain(|other, _| shard.is_some_and(|shard| shard.count() == other.count()));
+        self.shards.extend(shard.map(|shard| (shard, records)));
+    }
+}
