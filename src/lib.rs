@@ -10,11 +10,14 @@
 #![doc = concat!("# Reading a run\n```no_run\n", include_str!("../docs/examples/read_run.rs"), "```")]
 
 pub mod benchmark;
+pub mod cases;
 pub mod checks;
 pub mod compare;
 pub mod contamination;
 pub mod dataset;
 pub mod engine;
+pub mod export;
+pub mod html;
 pub mod inspect;
 pub mod marking;
 pub mod prompt;

@@ -71,12 +71,14 @@ impl Args {
             self.output.printer(if self.gate { Format::Markdown } else { Format::Table });
         if self.pool {
             let pool = Pool::new(&runs, &question)?;
+            printer.illustrate(|document| document.add_pool(&runs, &pool))?;
             printer.page(&pool.page())?;
             return printer.finish(&pool, || pool.to_csv()).map(|()| ExitCode::SUCCESS);
         }
         let compared = Comparisons::new(&runs, &question)?;
         compared.warnings.iter().for_each(|warning| printer.warn(&warning.message));
         compared.gate.iter().flat_map(|gate| &gate.cautions).for_each(|text| printer.warn(text));
+        printer.illustrate(|document| document.add_comparison(&runs, &compared, &question))?;
         let printed = printer
             .page(&compared.page())
             .and_then(|()| printer.finish(&compared, || compared.to_csv()));

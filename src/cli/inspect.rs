@@ -47,6 +47,7 @@ impl Args {
             Format::Table => found.to_table(),
             Format::Json => serde_json::to_string_pretty(&found)? + "\n",
             Format::Markdown => found.to_markdown(),
+            Format::Html => found.page().to_html()?,
             Format::Csv => found.to_csv()?,
         };
         stdout().write_all(text.as_bytes())?;

@@ -1,6 +1,7 @@
 //! Arguments, progress and exit codes: one file a command, and the only code that prints.
 
 mod cache;
+mod cases;
 mod child;
 mod compare;
 mod completions;
@@ -9,6 +10,7 @@ mod crash;
 mod design;
 mod engine;
 mod examples;
+mod export;
 mod inspect;
 mod list;
 mod man;
@@ -46,6 +48,8 @@ enum Command {
     Report(report::Args),
     Compare(compare::Args),
     Merge(merge::Args),
+    Cases(cases::Args),
+    Export(export::Args),
     Prompts(prompts::Args),
     Inspect(inspect::Args),
     Score(score::Args),
@@ -73,6 +77,8 @@ impl Cli {
             Command::Report(args) => args.execute(),
             Command::Compare(args) => args.execute(),
             Command::Merge(args) => args.execute(),
+            Command::Cases(args) => args.execute(),
+            Command::Export(args) => args.execute(),
             Command::Prompts(args) => args.execute(),
             Command::Inspect(args) => args.execute(),
             Command::Score(args) => args.execute(),

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{ValueEnum, value_parser};
 use logitmark::contamination::Contamination;
+use logitmark::html::Document;
 use logitmark::record::Run;
 use logitmark::report::{Page, Report, to_csv};
 use logitmark::stats::Intervals;
@@ -31,13 +32,14 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         let leaks = self.leaks.as_deref().map(Contamination::read).transpose()?;
-        let report = |path: &PathBuf| {
+        let (mut printer, mut reports) = (self.output.printer(Format::Table), Vec::new());
+        for path in &self.runs {
             let run = Run::open(path)?;
             let report = Report::new(&run, &self.output.intervals());
-            leaks.iter().try_fold(report, |report, leaks| report.with_leaks(&run, leaks))
-        };
-        let reports: Vec<Report> = self.runs.iter().map(report).collect::<Result<_>>()?;
-        let mut printer = self.output.printer(Format::Table);
+            let report = leaks.iter().try_fold(report, |all, leaks| all.with_leaks(&run, leaks))?;
+            printer.illustrate(|document| document.add_run(&run, &report))?;
+            reports.push(report);
+        }
         reports.iter().try_for_each(|report| printer.report(report))?;
         match &reports[..] {
             [only] => printer.finish(only, || to_csv(&reports))?,
@@ -69,6 +71,8 @@ pub enum Format {
     Json,
     Markdown,
     Csv,
+    /// One page that needs no other file, with plots and every item
+    Html,
 }
 
 fn confidence(text: &str) -> Result<f64, &'static str> {
@@ -83,7 +87,17 @@ impl OutputArgs {
     }
 
     pub fn printer(&self, default: Format) -> Printer {
-        Printer { format: self.format.unwrap_or(default), has_printed: false }
+        let format = self.format.unwrap_or(default);
+        Printer { format, has_printed: false, plain: Document::default(), illustrated: None }
+    }
+
+    /// Prints the report of a command's only run.
+    pub fn print(&self, run: &Run) -> Result<()> {
+        let (report, mut printer) =
+            (Report::new(run, &self.intervals()), self.printer(Format::Table));
+        printer.illustrate(|document| document.add_run(run, &report))?;
+        printer.report(&report)?;
+        printer.finish(&report, || to_csv([&report]))
     }
 }
 
@@ -91,13 +105,28 @@ impl OutputArgs {
 pub struct Printer {
     format: Format,
     has_printed: bool,
+    /// For HTML, the pages so far, and what takes their place where a command has more to show.
+    plain: Document,
+    illustrated: Option<Document>,
 }
 
 impl Printer {
+    /// Does nothing unless the format is HTML.
+    pub fn illustrate(&mut self, add: impl FnOnce(&mut Document) -> Result<()>) -> Result<()> {
+        match self.format {
+            Format::Html => add(self.illustrated.get_or_insert_default()),
+            _ => Ok(()),
+        }
+    }
+
     pub fn page(&mut self, page: &Page) -> Result<()> {
         let text = match self.format {
             Format::Table => page.to_table(),
             Format::Markdown => page.to_markdown(),
+            Format::Html => {
+                self.plain.add_page(page);
+                return Ok(());
+            }
             Format::Csv | Format::Json => return Ok(()),
         };
         let gap = if std::mem::replace(&mut self.has_printed, true) { "\n" } else { "" };
@@ -120,6 +149,7 @@ impl Printer {
         let document = match self.format {
             Format::Table | Format::Markdown => return Ok(()),
             Format::Csv => csv()?,
+            Format::Html => self.illustrated.unwrap_or(self.plain).render()?,
             Format::Json => serde_json::to_string_pretty(json)? + "\n",
         };
         Ok(stdout().write_all(document.as_bytes())?)

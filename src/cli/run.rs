@@ -73,11 +73,7 @@ impl Args {
             self.score(spec, &benchmarks, &mut child::tell_parent)?;
         } else if self.is_only_run() {
             self.score(&self.models[0], &benchmarks, &mut |directory| {
-                let run = Run::open_as(&directory?, Some(&benchmarks[0].design))?;
-                let report = Report::new(&run, &self.output.intervals());
-                let mut printer = self.output.printer(Format::Table);
-                printer.report(&report)?;
-                printer.finish(&report, || to_csv([&report]))
+                self.output.print(&Run::open_as(&directory?, Some(&benchmarks[0].design))?)
             })?;
         } else {
             self.run_several(&benchmarks)?;
@@ -164,6 +160,7 @@ impl Args {
         let ladder = Ladder::new(&self.models, &names, &entries, intervals);
         let reports = || entries.iter().map(|entry| &entry.report);
         let listed = reports().zip(&ladder.rungs).map(|(report, ladder)| Listed { report, ladder });
+        printer.illustrate(|document| document.add_ladder(&ladder))?;
         let printed = ladder.pages().iter().try_for_each(|page| printer.page(page));
         let printed = printed
             .and_then(|()| printer.finish(&listed.collect::<Vec<_>>(), || to_csv(reports())));

@@ -37,11 +37,11 @@ pub struct Rung {
 pub struct Ladder<'a> {
     /// As the command named them, with those that failed.
     models: &'a [String],
-    benchmarks: &'a [String],
-    entries: &'a [Entry],
+    pub(crate) benchmarks: &'a [String],
+    pub(crate) entries: &'a [Entry],
     /// One for each entry.
     pub rungs: Vec<Rung>,
-    intervals: Intervals,
+    pub(crate) intervals: Intervals,
 }
 
 impl<'a> Ladder<'a> {
@@ -83,25 +83,26 @@ impl<'a> Ladder<'a> {
 
     /// A ladder for each benchmark if there are several models, and a matrix if several benchmarks.
     pub fn pages(&self) -> Vec<Page> {
-        let ladders = (0..self.benchmarks.len()).filter(|_| self.models.len() > 1);
-        let mut pages: Vec<Page> = ladders.filter_map(|benchmark| self.ladder(benchmark)).collect();
-        if self.benchmarks.len() > 1 && !self.entries.is_empty() {
-            let [models, benchmarks] = [(self.models, "model"), (self.benchmarks, "benchmark")]
-                .map(|(all, noun)| count(all.len(), noun));
-            let headline = format!(
-                "{models} on {benchmarks}{}: each score with its {}",
-                partial_mark(self.entries.iter()),
-                interval_name(&self.intervals)
-            );
-            pages.push(Page::of(
-                &headline,
-                Vec::new(),
-                Vec::new(),
-                Vec::new(),
-                vec![self.matrix()],
-            ));
-        }
-        pages
+        let ladders = (0..self.benchmarks.len()).filter_map(|benchmark| self.ladder(benchmark));
+        ladders.chain(self.overview()).collect()
+    }
+
+    pub(crate) fn overview(&self) -> Option<Page> {
+        let [models, benchmarks] = [(self.models, "model"), (self.benchmarks, "benchmark")]
+            .map(|(all, noun)| count(all.len(), noun));
+        let headline = format!(
+            "{models} on {benchmarks}{}: each score with its {}",
+            partial_mark(self.entries.iter()),
+            interval_name(&self.intervals)
+        );
+        (self.benchmarks.len() > 1 && !self.entries.is_empty())
+            .then(|| Page::of(&headline, Vec::new(), Vec::new(), Vec::new(), vec![self.matrix()]))
+    }
+
+    /// The benchmark's finished runs, each under its model's name, in the command's order.
+    pub(crate) fn steps(&self, benchmark: usize) -> Vec<(String, &Entry, &Rung)> {
+        let found = (0..self.models.len()).filter_map(|model| self.find(model, benchmark));
+        found.map(|(entry, rung)| (self.name(entry.model), entry, rung)).collect()
     }
 
     fn find(&self, model: usize, benchmark: usize) -> Option<(&Entry, &Rung)> {
@@ -119,9 +120,9 @@ impl<'a> Ladder<'a> {
         short.filter(is_own).unwrap_or(&self.models[model]).clone()
     }
 
-    fn ladder(&self, benchmark: usize) -> Option<Page> {
+    pub(crate) fn ladder(&self, benchmark: usize) -> Option<Page> {
         let found = || (0..self.models.len()).filter_map(|model| self.find(model, benchmark));
-        let (base, _) = found().next()?;
+        let (base, _) = found().next().filter(|_| self.models.len() > 1)?;
         let verdict = |(entry, rung): (&Entry, &Rung)| {
             let (one, name) = (rung.comparison.as_ref()?, self.name(entry.model));
             let [loss, most] =

@@ -1,7 +1,5 @@
 //! One metric over one group's items, as the units that statistics take.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use serde::Serialize;
 
@@ -11,12 +9,10 @@ use crate::benchmark::Average;
 use crate::dataset::Item;
 use crate::error::{OrRefuse, refuse};
 use crate::marking::{ItemValue, Metric};
-use crate::report::groups::memberships;
+use crate::report::groups::{ALL, members};
 use crate::report::wording::printable;
 use crate::report::{AVERAGED, MACRO_F1, sample};
 use crate::stats::{self, SeedNoise, Unit};
-
-const ALL: &str = "all";
 
 /// What a figure is of.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -29,7 +25,7 @@ pub struct Scope {
     pub items: usize,
     /// Gives the scale, and which way is better.
     #[serde(skip)]
-    pub(super) kind: Metric,
+    pub(crate) kind: Metric,
 }
 
 pub(super) struct Measure<'a> {
@@ -68,7 +64,7 @@ impl<'a> Measure<'a> {
             let names: Vec<&str> = known.iter().map(|(name, ..)| *name).collect();
             format!("there is no metric {metric}: choose from {}", names.join(", "))
         })?;
-        let (group, mut items) = members(&sheets[0], group)?;
+        let (group, mut items) = members(sheets[0].run, group)?;
         items.retain(|item| sheets.iter().all(|sheet| sheet.value(item, kind).is_some()));
         items.retain(|item| metric != MACRO_F1 || macro_f1::applies(item));
         items.sort_by_key(|item| &item.subject);
@@ -157,30 +153,4 @@ impl<'a> Measure<'a> {
             .fold((0.0_f64, 0.0_f64), |(low, high), one| (low.min(one.value), high.max(one.value)));
         sample::most(self.scope.kind, self.items.iter().copied()).max(high - low)
     }
-}
-
-/// The group's name as the data spells it, and its items.
-fn members<'a>(base: &Sheet<'a>, wanted: &str) -> Result<(Option<String>, Vec<&'a Item>)> {
-    let (items, benchmark) = (&base.run.items, &base.run.manifest.benchmark);
-    if wanted == ALL {
-        return Ok((None, items.iter().collect()));
-    }
-    let groups: BTreeSet<_> = items.iter().flat_map(|item| memberships(item, benchmark)).collect();
-    let spelled = |&(dimension, name): &(&str, &str)| format!("{dimension}={name}");
-    let matching = |fold: fn(&str) -> String| -> Vec<_> {
-        let is_wanted = |name: &str| fold(name) == fold(wanted);
-        groups.iter().filter(|group| is_wanted(group.1) || is_wanted(&spelled(group))).collect()
-    };
-    let exact = matching(str::to_owned);
-    let found = if exact.is_empty() { matching(str::to_lowercase) } else { exact };
-    let [group] = found[..] else {
-        let (fault, choices) = match found.is_empty() {
-            true => ("no group", groups.iter().collect()),
-            false => ("several groups", found),
-        };
-        let choices: Vec<String> = choices.into_iter().map(spelled).collect();
-        refuse!("{wanted} names {fault}: choose from {}", printable(&choices.join(", ")))
-    };
-    let is_member = |item: &&Item| memberships(item, benchmark).any(|other| other == *group);
-    Ok((Some(group.1.to_owned()), items.iter().filter(is_member).collect()))
 }

@@ -12,7 +12,7 @@ mod pool;
 mod ranking;
 mod settings;
 mod sheet;
-mod wording;
+pub(crate) mod wording;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -24,11 +24,13 @@ pub use gate::{Failure, Gate, Rule};
 pub use ladder::{Entry, Ladder, Rung};
 use measure::Measure;
 pub use measure::Scope;
+pub(crate) use page::table;
 pub use pair::{Comparison, Moved, Open};
 pub use pool::{Pool, Pooled};
 pub use ranking::Rank;
 pub use settings::Setting;
 use sheet::Sheet;
+pub(crate) use sheet::check_same_data;
 
 /// What to ask of the runs.
 #[derive(Debug, Clone, PartialEq)]
@@ -119,4 +121,11 @@ impl Comparisons {
             warnings: sheet::warnings(&sheets),
         })
     }
+}
+
+/// The last run's difference from the first in every subject, by the first metric and group.
+pub(crate) fn every_subject(runs: &[&Run], question: &Question) -> Result<Vec<Moved>> {
+    let sheets = Sheet::all(runs)?;
+    let (measure, last) = (&Measure::all(&sheets, question)?[0], &sheets[sheets.len() - 1]);
+    Ok(pair::by_subject(&sheets[0], last, measure, &question.intervals, 1.0))
 }

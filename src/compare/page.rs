@@ -12,7 +12,7 @@ type Fact = (&'static str, String);
 pub(super) type Table = Vec<Vec<String>>;
 
 /// Empty if there are no rows.
-pub(super) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Table {
+pub(crate) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Table {
     let table: Table = once(header.iter().map(ToString::to_string).collect()).chain(rows).collect();
     if table.len() > 1 { table } else { Vec::new() }
 }

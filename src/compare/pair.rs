@@ -75,7 +75,7 @@ impl Comparison {
             no_worse_than: scope.loss(difference.low).max(scope.loss(difference.high)).max(0.0),
             open: None,
             agreement: Agreement::new(base, run, measure.items.iter().copied()),
-            subjects: moved(base, run, measure, question),
+            subjects: by_subject(base, run, measure, &question.intervals, question.alpha),
             scope,
         }
     }
@@ -108,7 +108,7 @@ impl Comparison {
 }
 
 impl Scope {
-    pub(super) fn loss(&self, difference: f64) -> f64 {
+    pub(crate) fn loss(&self, difference: f64) -> f64 {
         if self.kind.is_fraction() { -difference } else { difference }
     }
 }
@@ -152,11 +152,13 @@ impl<'p, 'a> Paired<'p, 'a> {
     }
 }
 
-fn moved<'a>(
+/// The subjects whose corrected p-value is at most `alpha`, the worst first.
+pub(super) fn by_subject<'a>(
     base: &Sheet<'a>,
     run: &Sheet<'a>,
     measure: &Measure<'a>,
-    question: &Question,
+    intervals: &Intervals,
+    alpha: f64,
 ) -> Vec<Moved> {
     let subjects: Vec<_> = measure.subjects().collect();
     if subjects.len() < 2 {
@@ -164,12 +166,12 @@ fn moved<'a>(
     }
     let pairs: Vec<_> =
         subjects.iter().map(|(_, subject)| Paired::new(base, run, subject)).collect();
-    let p_values = pairs.iter().map(|paired| paired.significance(&question.intervals).p_value);
+    let p_values = pairs.iter().map(|paired| paired.significance(intervals).p_value);
     let adjusted = holm(&p_values.collect::<Vec<_>>());
     let mut moved = Vec::new();
     for (((name, subject), paired), p_adjusted) in subjects.iter().zip(&pairs).zip(adjusted) {
-        if p_adjusted <= question.alpha {
-            let difference = paired.difference(&question.intervals);
+        if p_adjusted <= alpha {
+            let difference = paired.difference(intervals);
             let (subject, items) = (name.to_string(), subject.scope.items);
             moved.push(Moved { subject, items, difference, p_adjusted });
         }

@@ -96,7 +96,7 @@ pub(super) fn warnings(sheets: &[Sheet]) -> Vec<Warning> {
 }
 
 /// Items are the same whatever their order, their groups and the shots before them.
-pub(super) fn check_same_data(base: &Run, run: &Run) -> Result<()> {
+pub(crate) fn check_same_data(base: &Run, run: &Run) -> Result<()> {
     let by_id: HashMap<&str, &Item> = base.items.iter().map(|item| (&*item.id, item)).collect();
     let fault = |item: &Item| {
         let Some(&theirs) = by_id.get(&*item.id) else {

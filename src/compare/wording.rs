@@ -22,7 +22,7 @@ pub(super) fn amount(kind: Metric, value: f64) -> String {
     size(kind, value) + unit(kind)
 }
 
-pub(super) fn signed(kind: Metric, value: f64) -> String {
+pub(crate) fn signed(kind: Metric, value: f64) -> String {
     let size = size(kind, value);
     let is_zero = size.trim_matches(['0', '.']).is_empty();
     format!(
@@ -37,7 +37,7 @@ pub(super) fn signed(kind: Metric, value: f64) -> String {
     )
 }
 
-pub(super) fn ends(kind: Metric, estimate: &Estimate) -> String {
+pub(crate) fn ends(kind: Metric, estimate: &Estimate) -> String {
     format!("{} to {}", signed(kind, estimate.low), signed(kind, estimate.high))
 }
 
@@ -64,7 +64,7 @@ pub(super) fn rounded_up(items: u64) -> usize {
 }
 
 /// Such as `accuracy in hard`.
-pub(super) fn subject(scope: &Scope) -> String {
+pub(crate) fn subject(scope: &Scope) -> String {
     let group = scope.group.iter().map(|group| format!(" in {group}"));
     scope.metric.to_owned() + &group.collect::<String>()
 }

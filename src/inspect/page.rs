@@ -60,7 +60,7 @@ impl Inspection {
         Ok(String::from_utf8(writer.into_inner()?)?)
     }
 
-    fn page(&self) -> Page {
+    pub fn page(&self) -> Page {
         if let Some(found) = &self.contamination {
             return super::leaks::page(self, found);
         }

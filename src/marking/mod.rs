@@ -144,13 +144,18 @@ fn letters(logprobs: &[f64], is_picked: impl Fn(f64) -> bool) -> String {
     (0..logprobs.len()).filter(|&option| is_picked(logprobs[option])).map(letter).collect()
 }
 
-fn likeliest_option(item: &Item, record: &Record, by: Option<Normalization>) -> (String, bool) {
-    let length = |option: usize| match by {
+/// What the option's log-probability is divided by.
+pub fn length(item: &Item, record: &Record, option: usize, by: Option<Normalization>) -> usize {
+    match by {
         None | Some(Normalization::None) => 1,
         Some(Normalization::Characters) => item.options[option].chars().count(),
         Some(Normalization::Bytes) => item.options[option].len(),
         Some(Normalization::Tokens) => record.tokens[option],
-    };
+    }
+}
+
+fn likeliest_option(item: &Item, record: &Record, by: Option<Normalization>) -> (String, bool) {
+    let length = |option| length(item, record, option, by);
     let scores = places(&record.order).map(|option| (option, record.logprobs[option]));
     let (option, tied) =
         likeliest(scores.map(|(option, sum)| (option, sum / length(option) as f64)));

@@ -3,6 +3,7 @@
 //! The process may be killed at any moment. So `run.json` and `items.jsonl` are only ever replaced
 //! whole, and `records.jsonl` is only appended to, which can tear no line but its last.
 
+mod draws;
 mod extent;
 mod frame;
 mod items;

@@ -78,7 +78,7 @@ impl Writer {
             |(seed, shots)| format!("{}\n", serde_json::json!({"seed": seed, "shots": shots}));
         let write =
             |file: &mut File| draws.map(line).try_for_each(|line| file.write_all(line.as_bytes()));
-        replace(&self.directory.join("draws.jsonl"), write)
+        replace(&self.directory.join(super::draws::FILE), write)
     }
 
     /// Hands the records to the system before it returns, so that they outlive the process.

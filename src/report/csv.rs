@@ -138,6 +138,6 @@ pub(crate) fn writer<'a>(
 
 /// Keeps a spreadsheet from running the user's text as a formula.
 pub(crate) fn text(cell: &str) -> String {
-    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']);
+    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     format!("{}{cell}", if is_formula { "'" } else { "" })
 }

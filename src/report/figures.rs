@@ -17,10 +17,7 @@ pub(super) fn tables(report: &Report) -> Vec<Vec<Row>> {
     let others = report.groups.iter().filter(|(dimension, _)| *dimension != SUBJECT);
     let mut tables: Vec<Vec<Row>> = Vec::new();
     for (dimension, groups) in others {
-        // Such as C-Eval's `hard`, whose one group has the dimension's name.
-        let is_subset = groups.keys().eq([dimension]);
-        let heading = if is_subset { "Subset".to_owned() } else { format!("By {dimension}") };
-        tables.push(table(&heading, groups.as_slice()));
+        tables.push(table(&heading(dimension, groups), groups.as_slice()));
     }
     match report.groups.get(SUBJECT) {
         Some(subjects) if subjects.len() > WEAKEST_SUBJECTS => {
@@ -31,6 +28,11 @@ pub(super) fn tables(report: &Report) -> Vec<Vec<Row>> {
         None => {}
     }
     own_tables(report).into_iter().chain(tables).collect()
+}
+
+pub(crate) fn heading(dimension: &str, groups: &indexmap::IndexMap<String, Group>) -> String {
+    // Such as C-Eval's `hard`, whose one group has the dimension's name.
+    if groups.keys().eq([dimension]) { "Subset".into() } else { format!("By {dimension}") }
 }
 
 /// Those of the method's own metrics.

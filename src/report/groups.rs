@@ -1,18 +1,23 @@
 //! The figures of each subject, category and the like.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::SUBJECT;
 use super::sample::Sample;
+use super::wording::printable;
 use crate::benchmark::Benchmark;
 use crate::dataset::Item;
+use crate::error::refuse;
 use crate::marking::{Metric, Outcome};
 use crate::record::Run;
 use crate::stats::{Estimate, Intervals};
 
+/// The name of the group of every item.
+pub(crate) const ALL: &str = "all";
 /// The dimension that a run with multi-select items has.
 const ANSWERS: &str = "answers";
 
@@ -71,9 +76,7 @@ pub(super) fn groups(
         let sample = Sample::new(&run.manifest, members);
         let accuracy = sample.estimate(Metric::Accuracy, benchmark.average, intervals);
         let Some((accuracy, chance)) = accuracy.zip(sample.chance()) else { continue };
-        let subject = benchmark.subjects.get(name).filter(|_| dimension == SUBJECT);
-        let title = subject.map(|subject| subject.title.clone());
-        let title = title.filter(|title| title.replace('_', " ") != name.replace('_', " "));
+        let title = title(benchmark, (dimension, name)).cloned();
         let of_sets = Metric::OF_SETS.into_iter().filter(|_| dimension == ANSWERS);
         let metrics = sample.metrics([Metric::Points].into_iter().chain(of_sets), intervals);
         let (items, points) = (sample.items(Metric::Accuracy), Points::of(&sample));
@@ -90,6 +93,15 @@ pub(super) fn groups(
     groups
 }
 
+/// The name that prompts give a subject, where that is another.
+pub(crate) fn title<'a>(
+    benchmark: &'a Benchmark,
+    (dimension, name): (&str, &str),
+) -> Option<&'a String> {
+    let title = &benchmark.subjects.get(name).filter(|_| dimension == SUBJECT)?.title;
+    (title.replace('_', " ") != name.replace('_', " ")).then_some(title)
+}
+
 /// The dimension and the name of each group that the item is in.
 pub(crate) fn memberships<'a>(
     item: &'a Item,
@@ -100,6 +112,32 @@ pub(crate) fn memberships<'a>(
     let others =
         others.flat_map(|(dimension, names)| names.iter().map(|name| (&**dimension, &**name)));
     [(SUBJECT, &*item.subject)].into_iter().chain(answers).chain(others)
+}
+
+/// The group's name as the data spells it, and its items.
+pub(crate) fn members<'a>(run: &'a Run, wanted: &str) -> Result<(Option<String>, Vec<&'a Item>)> {
+    let (items, benchmark) = (&run.items, &run.manifest.benchmark);
+    if wanted == ALL {
+        return Ok((None, items.iter().collect()));
+    }
+    let groups: BTreeSet<_> = items.iter().flat_map(|item| memberships(item, benchmark)).collect();
+    let spelled = |&(dimension, name): &(&str, &str)| format!("{dimension}={name}");
+    let matching = |fold: fn(&str) -> String| -> Vec<_> {
+        let is_wanted = |name: &str| fold(name) == fold(wanted);
+        groups.iter().filter(|group| is_wanted(group.1) || is_wanted(&spelled(group))).collect()
+    };
+    let exact = matching(str::to_owned);
+    let found = if exact.is_empty() { matching(str::to_lowercase) } else { exact };
+    let [group] = found[..] else {
+        let (fault, choices) = match found.is_empty() {
+            true => ("no group", groups.iter().collect()),
+            false => ("several groups", found),
+        };
+        let choices: Vec<String> = choices.into_iter().map(spelled).collect();
+        refuse!("{wanted} names {fault}: choose from {}", printable(&choices.join(", ")))
+    };
+    let is_member = |item: &&Item| memberships(item, benchmark).any(|other| other == *group);
+    Ok((Some(group.1.to_owned()), items.iter().filter(is_member).collect()))
 }
 
 fn kind_of_answer(item: &Item) -> &'static str {

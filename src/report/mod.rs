@@ -12,7 +12,7 @@ mod position;
 pub(crate) mod sample;
 mod sweep;
 mod table;
-mod warning;
+pub(crate) mod warning;
 pub(crate) mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,9 +32,11 @@ pub use classes::Class;
 pub use groups::{Group, Points};
 pub use leaks::{Leakage, Portion};
 pub use page::Page;
+pub(crate) use page::name;
 pub use position::{Corrected, Letter, Position};
 use sample::{Sample, mean};
 pub use sweep::Sweep;
+pub(crate) use sweep::qualifier;
 pub use warning::Warning;
 
 /// The dimension of `groups` that every run has.

@@ -86,10 +86,15 @@ impl Page {
     }
 }
 
-fn headline(report: &Report) -> String {
+/// The benchmark's, marked unless the score is of all of it.
+pub(crate) fn name(report: &Report) -> String {
     let subset = if report.subset.is_some() { " (subset)" } else { "" };
     let partial = if report.complete { "" } else { " (PARTIAL)" };
-    let name = format!("{}{subset}{partial}", report.benchmark);
+    format!("{}{subset}{partial}", report.benchmark)
+}
+
+fn headline(report: &Report) -> String {
+    let name = name(report);
     let Some((metric, estimate)) =
         Metric::named(report.headline).zip(report.metrics.get(report.headline))
     else {

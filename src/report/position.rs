@@ -42,7 +42,7 @@ pub struct Corrected {
 }
 
 impl Position {
-    pub(super) fn new<'a>(
+    pub(crate) fn new<'a>(
         outcomes: impl Iterator<Item = &'a Outcome<'a>>,
         style: Style,
     ) -> Option<Self> {

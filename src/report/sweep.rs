@@ -63,7 +63,7 @@ impl Sweep {
 }
 
 /// What the headline adds, such as `, as the mean of 5 seeds`.
-pub(super) fn qualifier(report: &Report) -> String {
+pub(crate) fn qualifier(report: &Report) -> String {
     let seeds = report.sweep.as_ref().map(|sweep| count(sweep.seeds.len(), "seed"));
     let over: Vec<String> =
         seeds.into_iter().chain(report.orders.map(|_| "cyclic orders".into())).collect();

@@ -12,7 +12,7 @@ use crate::dataset::OptionKind;
 use crate::marking::Outcome;
 use crate::record::Run;
 
-const LEAST_LETTER_MASS: f64 = 0.5;
+pub(crate) const LEAST_LETTER_MASS: f64 = 0.5;
 /// One letter is suspect from this share of the answers, unless the keys lean nearly as far.
 const ONE_LETTER_SHARE: f64 = 0.8;
 const ONE_LETTER_EXCESS: f64 = 0.25;
@@ -97,7 +97,7 @@ fn one_letter(outcomes: &[&Outcome]) -> Option<Warning> {
     is_suspect.then(|| Warning::OneLetter { letter: printable(letter), share })
 }
 
-fn repeats_an_option(outcome: &Outcome) -> bool {
+pub(crate) fn repeats_an_option(outcome: &Outcome) -> bool {
     let mut seen = HashSet::new();
     outcome.item.option_kind == OptionKind::Listed
         && !outcome.item.options.iter().all(|option| seen.insert(option.trim()))

@@ -3,6 +3,7 @@
 mod support;
 
 mod benchmarks;
+mod cases;
 mod compare;
 mod compare_command;
 mod contamination;
@@ -10,7 +11,9 @@ mod convert;
 mod coverage;
 mod engine;
 mod exams;
+mod exports;
 mod fuzz;
+mod html;
 mod hub;
 mod inspect;
 mod install;

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod chromium;
 pub mod data;
 pub mod fake;
 pub mod hub;

@@ -1,0 +1,189 @@
+//! The `results_*.json` of lm-evaluation-harness 0.4, under its names for tasks and metrics.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::{Export, check_finished};
+use crate::benchmark::{Normalization, Style};
+use crate::dataset::Item;
+use crate::error::{OrRefuse, refuse};
+use crate::marking::{self, ItemValue, Metric};
+use crate::record::Run;
+
+const SECTIONS: [&str; 8] = [
+    "results",
+    "groups",
+    "group_subtasks",
+    "configs",
+    "versions",
+    "n-shot",
+    "higher_is_better",
+    "n-samples",
+];
+
+/// The runs must be finished, of one model, and on different benchmarks.
+pub fn lm_eval_results(runs: &[Run]) -> Result<Export> {
+    let first = &runs.first().or_refuse(|| "there is no run to export".into())?.manifest;
+    let mut file = Value::from_iter(SECTIONS.map(|section| (section, json!({}))));
+    let mut warnings = Vec::new();
+    for run in runs {
+        check_finished(run)?;
+        let (manifest, path) = (&run.manifest, run.path.display());
+        if manifest.model.hash != first.model.hash || manifest.adapter != first.adapter {
+            refuse!("{path} is of another model, and a results file has one: export each apart");
+        }
+        add(&mut file, run)?;
+        if manifest.benchmark.protocol != "lm-eval" {
+            warnings.push(format!(
+                "{path} did not use --protocol lm-eval, so the harness's own scores may differ"
+            ));
+        }
+    }
+    let (model, chat) = (&first.model, first.chat_template.as_ref());
+    let adapter = first.adapter.iter().map(|adapter| format!(",peft={}", adapter.name));
+    let seconds =
+        runs.iter().flat_map(|run| &run.manifest.work).fold(0.0, |sum, work| sum + work.seconds);
+    file["config"] = json!({
+        "model": "logitmark",
+        "model_args": format!("pretrained={}{}", model.name, String::from_iter(adapter)),
+        "model_num_parameters": first.engine.parameters,
+        "model_sha": model.hash,
+        "device": first.engine.device,
+        "limit": first.benchmark.subset.limit,
+        "fewshot_seed": first.variation.design.seed,
+    });
+    file["max_length"] = json!(first.engine.context);
+    file["model_source"] = json!("logitmark");
+    file["model_name"] = json!(model.name);
+    file["model_name_sanitized"] =
+        json!(model.name.replace(|c| r#""<>:/|\?*[]"#.contains(c), "__"));
+    file["fewshot_as_multiturn"] = json!(chat.is_some());
+    file["chat_template"] = json!(chat.map(|template| &template.source));
+    file["total_evaluation_time_seconds"] = json!(seconds.to_string());
+    Ok(Export { json: file, warnings })
+}
+
+/// Each metric's values in one subject.
+type Task<'a> = IndexMap<&'static str, (Metric, Vec<ItemValue<'a>>)>;
+
+/// A task for each subject, and a group over them where there are several.
+fn add(file: &mut Value, run: &Run) -> Result<()> {
+    let benchmark = &run.manifest.benchmark;
+    let mut tasks = BTreeMap::<&str, Task>::new();
+    for (name, metric) in metrics(benchmark.scoring.style()) {
+        for value in marking::values(run, metric) {
+            let task = tasks.entry(&value.item.subject).or_default();
+            task.entry(name).or_insert((metric, Vec::new())).1.push(value);
+        }
+    }
+    if tasks.is_empty() {
+        refuse!("{} has no item with a key, and so no score", run.path.display());
+    }
+    let root = match (&*benchmark.name, &*benchmark.split) {
+        ("ceval", "val") => "ceval-valid".into(),
+        ("ceval", split) => format!("ceval-{split}"),
+        (name, _) => slug(name),
+    };
+    let is_whole = tasks.len() == 1 && benchmark.subset.subjects.is_empty();
+    let mut groups = IndexMap::<String, (Vec<String>, Vec<&Task>)>::new();
+    for (subject, task) in &tasks {
+        let mut name = if is_whole { root.clone() } else { format!("{root}_{}", slug(subject)) };
+        let items = put(file, run, &name, &[task])?;
+        let original = benchmark.subset.limit.is_none().then_some(items);
+        file["n-samples"][&name] = json!({"original": original, "effective": items});
+        file["configs"][&name] = json!({
+            "task": name,
+            "test_split": benchmark.split,
+            "num_fewshot": benchmark.shots,
+            "metadata": {"logitmark": run.manifest.logitmark, "protocol": benchmark.protocol},
+        });
+        let category =
+            category(&benchmark.name, task[0].1[0].item).map(|name| format!("{root}_{name}"));
+        for parent in category.into_iter().chain((!is_whole).then(|| root.clone())) {
+            let (children, members) = groups.entry(parent.clone()).or_default();
+            children.extend(Some(name).filter(|name| !children.contains(name)));
+            members.push(task);
+            name = parent;
+        }
+    }
+    for (name, (children, members)) in groups {
+        let items = put(file, run, &name, &members)?;
+        let keys = file["results"][&name].as_object().into_iter().flatten().map(|(key, _)| key);
+        let keys = keys.filter(|key| key.contains(',') && !key.contains("_stderr,"));
+        file["results"][&name]["sample_count"] = keys.map(|key| (key.clone(), items)).collect();
+        file["groups"][&name] = file["results"][&name].clone();
+        file["group_subtasks"][&name] = json!(children);
+    }
+    Ok(())
+}
+
+/// Ours under the harness's names. Letters are all as long, so normalizing them changes nothing.
+fn metrics(style: Style) -> Vec<(&'static str, Metric)> {
+    let [plain, normalized] = match style {
+        Style::Cloze => [Normalization::None, Normalization::Characters].map(Metric::Normalized),
+        _ => [Metric::Accuracy; 2],
+    };
+    let normalized = (style != Style::Labels).then_some(("acc_norm", normalized));
+    let others =
+        Metric::all().filter(|metric| !metric.is_accuracy() && !Metric::OF_SETS.contains(metric));
+    [("acc", plain)]
+        .into_iter()
+        .chain(normalized)
+        .chain(others.map(|metric| (metric.name(), metric)))
+        .collect()
+}
+
+/// Of the benchmarks here, the harness has groups for MMLU's categories alone.
+fn category(benchmark: &str, item: &Item) -> Option<String> {
+    item.groups
+        .get("category")
+        .filter(|_| benchmark == "mmlu")?
+        .first()
+        .map(|name| slug(&name.to_lowercase()))
+}
+
+fn slug(name: &str) -> String {
+    name.replace([' ', '-'], "_")
+}
+
+/// Enters one task, or a group of them, and returns the count of items.
+fn put(file: &mut Value, run: &Run, name: &str, tasks: &[&Task]) -> Result<usize> {
+    if file["results"].get(name).is_some() {
+        refuse!("{} would be a second result named {name}: export it apart", run.path.display());
+    }
+    let items: usize = tasks.iter().map(|task| task[0].1.len()).sum();
+    let alias = name
+        .strip_prefix("mmlu_")
+        .map_or(name.into(), |own| own.replace("social_sciences", "social sciences"));
+    let mut result = json!({"name": name, "alias": alias, "sample_len": items});
+    for (key, (metric, _)) in tasks[0] {
+        let subjects: Vec<&[ItemValue]> =
+            tasks.iter().filter_map(|task| Some(&*task.get(key)?.1)).collect();
+        let all = subjects.concat();
+        let weight: f64 = all.iter().map(|one| one.weight).sum();
+        let mean = all.iter().map(|one| one.value * one.weight).sum::<f64>() / weight;
+        let error = standard_error(&subjects)
+            .filter(|_| all.iter().all(|one| one.weight == 1.0) && metric.is_fraction());
+        result[format!("{key},none")] = json!(metric.of_mean(mean));
+        result[format!("{key}_stderr,none")] = error.map_or(json!("N/A"), Value::from);
+        file["higher_is_better"][name][key] = json!(metric.is_fraction());
+    }
+    file["results"][name] = result;
+    file["versions"][name] = json!("logitmark");
+    file["n-shot"][name] = json!(run.manifest.benchmark.shots);
+    Ok(items)
+}
+
+/// Of the mean of all, from the variance pooled within subjects, as the harness has it.
+fn standard_error(subjects: &[&[ItemValue]]) -> Option<f64> {
+    let squares = |values: &&[ItemValue]| {
+        let mean = values.iter().map(|one| one.value).sum::<f64>() / values.len() as f64;
+        values.iter().map(|one| (one.value - mean).powi(2)).sum::<f64>()
+    };
+    let items: usize = subjects.iter().map(|values| values.len()).sum();
+    let variance = subjects.iter().map(squares).sum::<f64>() / (items - subjects.len()) as f64;
+    (items > subjects.len()).then(|| (variance / items as f64).sqrt())
+}
