@@ -29,4 +29,5 @@ pub mod stats;
 pub mod error;
 pub mod gguf;
 pub mod hub;
+mod memory;
 pub mod model;

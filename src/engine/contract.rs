@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// Rises with each change that moves log-probabilities: to the kernels, to tokenizing, or to
 /// another llama.cpp. Results of two values never share a run.
-pub const ARITHMETIC: u32 = 1;
+pub const ARITHMETIC: u32 = 2;
 
 /// A prompt and its candidate continuations.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

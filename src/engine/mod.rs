@@ -1,9 +1,11 @@
-//! Requests in, log-probabilities out.
+//! Requests in, log-probabilities or text out.
 //!
 //! A window of requests is tokenized into a trie, the trie is cut into batches, and llama.cpp
 //! evaluates each distinct token prefix once.
 
 mod contract;
+mod draft;
+mod generate;
 #[cfg_attr(not(target_arch = "x86_64"), path = "kernels/absent.rs")]
 mod kernels;
 mod llama;

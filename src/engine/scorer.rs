@@ -7,20 +7,23 @@ use anyhow::{Context as _, Result};
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
+use super::generate::Generator;
 use super::llama::{self, Context, Device, Header, Model, Placement};
-use super::logits::log_normalizer;
-use super::plan::{Batch, Schedule};
+use super::logits::{BROKEN, log_normalizer};
+use super::plan::{Batch, Limits, Schedule};
 use super::sizing::Sizing;
 use super::tokenize::{Markers, Tokenized, Tokenizer};
 use super::window::{Tally, Windows};
 use super::{
-    ChatTemplate, Description, Kernels, Request, RequestIndex, Scored, Scorer, Settings,
-    TextTokens, Usage,
+    ChatTemplate, Description, Generated, Generation, Kernels, Request, RequestIndex, Scored,
+    Scorer, Settings, TextTokens, Usage,
 };
 use crate::error::{BadInput, refuse};
 
 /// ggml's own limit.
 const MOST_THREADS: usize = 512;
+/// With fewer texts left to generate, rounding the weights costs more than our products save.
+const FEWEST_TEXTS: usize = 16;
 
 /// A model, ready to score requests.
 ///
@@ -74,6 +77,7 @@ impl Engine {
             vocabulary_size: model.vocabulary().size(),
             has_recurrent_state: model.has_recurrent_state(),
             short_rope_limit: header.short_rope_limit,
+            affordable_cells: placement.affordable_cells(&header),
         };
         let gpus: Vec<_> = placement.gpus.iter().map(|gpu| gpu.description.as_str()).collect();
         let device = match placement.gpu_layers {
@@ -116,10 +120,28 @@ impl Engine {
         Ok(results)
     }
 
+    /// Continues the prompts, and returns the texts in the same order.
+    pub fn generate_all(
+        &mut self,
+        generations: impl IntoIterator<Item = Generation, IntoIter: Send>,
+    ) -> Result<Vec<Generated>> {
+        let mut texts = Vec::new();
+        self.generate(&mut generations.into_iter().map(Ok), &mut |batch| {
+            texts.extend(batch);
+            Ok(())
+        })?;
+        texts.sort_by_key(|generated| generated.index);
+        Ok(texts)
+    }
+
     /// The tokens that would be scored for each request.
     pub fn tokenize(&self, requests: &[Request]) -> Result<Vec<Tokenized>> {
         let mut tokenizer = Tokenizer::new(self.model.vocabulary(), &self.markers);
         requests.iter().map(|request| tokenizer.request(request, usize::MAX)).collect()
+    }
+
+    fn context(&self, limits: Limits) -> Result<Context<'_>> {
+        Context::new(&self.model, limits, self.description.kernels, self.description.threads)
     }
 
     /// Adds a batch's log-probabilities to their requests, and returns those that it completes.
@@ -138,8 +160,7 @@ impl Engine {
                 let Tally { scored, reads_left } = &mut tallies[read.request];
                 let logprob = f64::from(logits[read.target as usize]) - normalizer;
                 if !logprob.is_finite() {
-                    let cause = "the model's logits are not finite: its file may be damaged";
-                    return Err(BadInput(cause.into())).context(RequestIndex(scored.index));
+                    return Err(BadInput(BROKEN.into())).context(RequestIndex(scored.index));
                 }
                 scored.logprobs[read.continuation] += logprob;
                 *reads_left -= 1;
@@ -215,12 +236,7 @@ impl Scorer for Engine {
                 usage.requested_tokens += window.requested_tokens;
                 for trie in &window.tries {
                     let limits = self.sizing.limits(trie.shape);
-                    let mut context = Context::new(
-                        &self.model,
-                        limits,
-                        self.description.kernels,
-                        self.description.threads,
-                    )?;
+                    let mut context = self.context(limits)?;
                     for batch in Schedule::new(trie, limits) {
                         usage.evaluated_tokens += batch.token_count;
                         usage.logit_rows += batch.rows.len();
@@ -230,6 +246,39 @@ impl Scorer for Engine {
             }
             Ok(usage)
         })
+    }
+
+    fn generation_overflow(&self, generation: &Generation) -> Result<Option<usize>> {
+        let mut tokenizer = Tokenizer::new(self.model.vocabulary(), &self.markers);
+        let needed =
+            tokenizer.generation(generation)?.tokens.len().saturating_add(generation.new_tokens);
+        Ok((needed > self.description.context).then_some(needed))
+    }
+
+    fn generate(
+        &mut self,
+        generations: &mut (dyn Iterator<Item = Result<Generation>> + Send),
+        on_batch: &mut dyn FnMut(Vec<Generated>) -> Result<()>,
+    ) -> Result<Usage> {
+        let mut generator = Generator {
+            generations,
+            vocabulary: self.model.vocabulary(),
+            markers: &self.markers,
+            workers: &self.workers,
+            context: self.description.context,
+            short_limit: self.sizing.short_rope_limit,
+            taken: 0,
+            usage: Usage::default(),
+        };
+        while let Some(mut window) = generator.take()? {
+            for trie in &window.tries {
+                let limits = self.sizing.growing_limits(trie.shape);
+                let mut context = self.context(limits)?;
+                context.fewest_rows = FEWEST_TEXTS;
+                generator.write((trie, limits), &mut context, &mut window.drafts, on_batch)?;
+            }
+        }
+        Ok(generator.usage)
     }
 }
 

@@ -1,11 +1,13 @@
 //! Requests to tokens.
 
+use std::ops::Range;
+
 use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::Result;
 
 use super::llama::{Marker, Vocabulary};
 use super::plan::{Token, shared_len};
-use super::{Request, TextTokens, TokenSpan};
+use super::{Generation, Request, TextTokens, TokenSpan};
 use crate::error::refuse;
 
 const MOST_CONTINUATIONS: usize = 4_096;
@@ -27,6 +29,13 @@ impl Tokenized {
     }
 }
 
+pub struct Prompt<'r> {
+    pub tokens: Vec<Token>,
+    pub added_tokens: usize,
+    /// The text after the last marker, which may merge with what follows, and its count of tokens.
+    last: (&'r str, usize),
+}
+
 /// The tokens that a chat template may write, and a way to find them in text.
 pub struct Markers {
     list: Vec<Marker>,
@@ -42,7 +51,11 @@ impl Markers {
     }
 
     /// Cuts a prompt at the markers in its markup, into texts that each end at one or at the end.
-    fn split<'r>(&self, request: &'r Request) -> Result<Vec<(&'r str, Option<Token>)>> {
+    fn split<'r>(
+        &self,
+        prompt: &'r str,
+        markup: &[Range<usize>],
+    ) -> Result<Vec<(&'r str, Option<Token>)>> {
         let is_space = |c: char| c.is_ascii_whitespace();
         let (mut parts, mut done, mut strip) = (Vec::new(), 0, false);
         let mut push = |mut text: &'r str, marker: Option<&Marker>| {
@@ -54,20 +67,16 @@ impl Markers {
             }
             parts.push((text, marker.map(|marker| marker.token)));
         };
-        for range in &request.markup {
-            let Some(markup) = request.prompt.get(range.clone()).filter(|_| range.start >= done)
-            else {
+        for range in markup {
+            let Some(markup) = prompt.get(range.clone()).filter(|_| range.start >= done) else {
                 refuse!("the markup at bytes {range:?} is out of order or outside the prompt");
             };
             for found in self.finder.find_iter(markup) {
-                push(
-                    &request.prompt[done..range.start + found.start()],
-                    Some(&self.list[found.pattern()]),
-                );
+                push(&prompt[done..range.start + found.start()], Some(&self.list[found.pattern()]));
                 done = range.start + found.end();
             }
         }
-        push(&request.prompt[done..], None);
+        push(&prompt[done..], None);
         Ok(parts)
     }
 }
@@ -114,22 +123,10 @@ impl<'r> Tokenizer<'r> {
                 request.continuations.len()
             );
         }
-        let (mut prefix, mut added_tokens) = (Vec::new(), 0);
-        let (mut last_text, mut last_tokens) = ("", Vec::new());
-        for (index, (text, marker)) in self.markers.split(request)?.into_iter().enumerate() {
-            let tokens = self.text(index, text)?;
-            self.check_is_text(&tokens)?;
-            added_tokens += tokens.iter().filter(|&&token| self.vocabulary.is_added(token)).count();
-            match marker {
-                Some(marker) => prefix.extend(tokens.into_iter().chain([marker])),
-                None => (last_text, last_tokens) = (text, tokens),
-            }
-        }
-        if let Some(bos) = self.vocabulary.required_bos().filter(|bos| prefix.first() != Some(bos))
-        {
-            prefix.insert(0, bos);
-        }
-        let prompt_tokens = prefix.len() + last_tokens.len();
+        let Prompt { tokens: mut prefix, added_tokens, last: (last_text, last_len) } =
+            self.prompt(&request.prompt, &request.markup)?;
+        let prompt_tokens = prefix.len();
+        let last_tokens = prefix.split_off(prompt_tokens - last_len);
 
         let seam = self.seam(last_text, &last_tokens)?;
         let mut joined = Vec::new();
@@ -159,6 +156,29 @@ impl<'r> Tokenizer<'r> {
             tails.push([&last_tokens[shared..*kept], new].concat());
         }
         Ok(Tokenized { prefix, tails, prompt_tokens, added_tokens })
+    }
+
+    pub fn generation(&mut self, generation: &'r Generation) -> Result<Prompt<'r>> {
+        let prompt = self.prompt(&generation.prompt, &generation.markup)?;
+        if prompt.tokens.is_empty() {
+            refuse!("the prompt has no token, and the model starts texts with no BOS");
+        }
+        Ok(prompt)
+    }
+
+    fn prompt(&mut self, prompt: &'r str, markup: &[Range<usize>]) -> Result<Prompt<'r>> {
+        let (mut all, mut added_tokens, mut last) = (Vec::new(), 0, ("", 0));
+        for (index, (text, marker)) in self.markers.split(prompt, markup)?.into_iter().enumerate() {
+            let tokens = self.text(index, text)?;
+            self.check_is_text(&tokens)?;
+            added_tokens += tokens.iter().filter(|&&token| self.vocabulary.is_added(token)).count();
+            last = (text, tokens.len());
+            all.extend(tokens.into_iter().chain(marker));
+        }
+        if let Some(bos) = self.vocabulary.required_bos().filter(|bos| all.first() != Some(bos)) {
+            all.insert(0, bos);
+        }
+        Ok(Prompt { tokens: all, added_tokens, last })
     }
 
     fn span(&self, TokenSpan { context, scored }: &TokenSpan) -> Result<Tokenized> {

@@ -12,7 +12,7 @@ use crate::error::refuse;
 
 /// Large enough that evaluating a prefix once more in the next window hardly shows.
 const WINDOW_CONTINUATIONS: usize = 16_384;
-const WINDOW_BYTES: usize = 16 << 20;
+pub const WINDOW_BYTES: usize = 16 << 20;
 
 /// A request's result so far.
 pub struct Tally {
@@ -70,7 +70,7 @@ impl Windows<'_> {
         for tokenized in tokenized {
             let index = self.taken + tallies.len();
             let tokenized = tokenized
-                .and_then(|tokenized| self.admit(tokenized))
+                .and_then(|tokenized| admit(tokenized.longest(), context).map(|()| tokenized))
                 .context(RequestIndex(index))?;
             let is_long = self.short_limit.is_some_and(|limit| tokenized.longest() - 1 > limit);
             let Tokenized { prefix, tails, prompt_tokens, added_tokens } = tokenized;
@@ -84,19 +84,13 @@ impl Windows<'_> {
             tallies.push(Tally { scored, reads_left });
         }
         self.taken += tallies.len();
-        let tries =
-            builders.into_iter().map(TrieBuilder::finish).filter(|trie| trie.shape.tokens > 0);
-        Ok(Some(Window { tallies, tries: tries.collect(), requested_tokens }))
+        Ok(Some(Window { tallies, tries: TrieBuilder::finish_all(builders), requested_tokens }))
     }
+}
 
-    fn admit(&self, tokenized: Tokenized) -> Result<Tokenized> {
-        if tokenized.longest() > self.context {
-            refuse!(
-                "it needs {} tokens, and the context holds {}",
-                tokenized.longest(),
-                self.context
-            );
-        }
-        Ok(tokenized)
+pub fn admit(tokens: usize, context: usize) -> Result<()> {
+    if tokens > context {
+        refuse!("it needs {tokens} tokens, and the context holds {context}");
     }
+    Ok(())
 }

@@ -16,7 +16,7 @@ pub fn load(tiny: &Tiny, settings: &Settings) -> anyhow::Result<Engine> {
     Engine::load(file.path(), settings)
 }
 
-fn on_cpu(kernels: Option<Kernels>, batch_tokens: usize, threads: usize) -> Settings {
+pub fn on_cpu(kernels: Option<Kernels>, batch_tokens: usize, threads: usize) -> Settings {
     let (batch_tokens, threads) = (Some(batch_tokens), Some(threads));
     Settings { kernels, batch_tokens, threads, device: Some("cpu".into()), ..Settings::default() }
 }
@@ -26,7 +26,7 @@ fn logprobs(engine: &mut Engine, requests: &[Request]) -> Vec<Vec<f64>> {
 }
 
 /// Questions under a few long headers, which branch at every depth, and repeat.
-fn requests(seed: u64, count: usize) -> Vec<Request> {
+pub fn requests(seed: u64, count: usize) -> Vec<Request> {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let headers = ["On the rivers of Europe and Asia: ", "On the rivers of Africa: ", "Q"];
     let mut words = |most: usize| -> String {

@@ -14,6 +14,7 @@ mod exams;
 mod exports;
 mod fuzz;
 mod html;
+mod generation;
 mod hub;
 mod inspect;
 mod install;

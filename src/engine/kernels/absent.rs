@@ -6,6 +6,10 @@ pub fn available() -> bool {
 
 pub fn register() {}
 
-pub fn enabled<T>(_: &std::rc::Rc<super::threads::Threads>, work: impl FnOnce() -> T) -> T {
+pub fn enabled<T>(
+    _: &std::rc::Rc<super::threads::Threads>,
+    _: usize,
+    work: impl FnOnce() -> T,
+) -> T {
     work()
 }

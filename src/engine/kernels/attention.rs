@@ -6,14 +6,12 @@ use std::cell::RefCell;
 use bytemuck::Zeroable;
 use half::f16;
 
-use super::avx2::{
-    self, LANES, LARGEST_FACTOR, Pairs, PanelRounding, ROWS, Rounding, Scores, Tile,
-};
-use super::matrix::{Matrix, Output};
+use super::avx2::{self, LANES, LARGEST_FACTOR, ROWS, Rounding, Tile};
+use super::cache::{RoundedCache, RoundedGroup};
+use super::matrix::{Matrix, Output, TileRows};
+use super::sights::{Sight, Sights, find_blocks};
 use super::team::Team;
 
-/// Values keep 14 bits, three more than the cache has. The rest of an `i32` is for the weights.
-const LARGEST_VALUE: f32 = 8_191.0;
 const LARGEST_WEIGHT: f32 = 32_767.0;
 const LARGEST_WEIGHT_SUM: f32 = 260_000.0;
 /// Rounding errors add up over cells. A query that sees more gets a second digit in its weights.
@@ -37,30 +35,13 @@ pub struct Attention<'a> {
     pub sinks: Option<&'a [f32]>,
 }
 
-/// The blocks of 16 cells in which a token sees any, as a bit set, and how many cells it sees.
-#[derive(Clone, Default)]
-struct Sight {
-    blocks: Vec<u64>,
-    cells: usize,
-}
-
-/// One layer's keys and values, rounded: for each group of heads, each block of 16 cells.
-#[derive(Default)]
-pub struct RoundedCache {
-    keys: Vec<Pairs>,
-    key_roundings: Vec<PanelRounding>,
-    /// In a block, each 16 dimensions of all its cells lie together.
-    values: Vec<[Pairs; LANES / 2]>,
-    value_steps: Vec<[f32; LANES]>,
-}
-
 #[derive(Default)]
 struct Scratch {
     decoded: Vec<f32>,
     rounded: Vec<i16>,
     blocks: Vec<usize>,
     scores: Vec<Tile<f32>>,
-    digits: Vec<Tile<i16>>,
+    digits: [Vec<Tile<i16>>; 2],
 }
 
 thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
@@ -72,137 +53,70 @@ struct Query {
     head: usize,
 }
 
-/// How one query's weights become integers.
+/// How a tile's weights become integers: for each of two digits, a number for each row.
 #[derive(Clone, Copy, Default)]
 struct Digits {
     /// What to multiply the weights by for the first digit, and what is left for the second.
-    factors: [f32; 2],
+    factors: [[f32; ROWS]; 2],
     /// What a unit of each digit adds to the result.
-    worth: [f32; 2],
+    worth: [[f32; ROWS]; 2],
 }
 
 impl Attention<'_> {
-    fn blocks(&self) -> usize {
-        self.keys[0].rows / LANES
-    }
-
-    fn key_width(&self) -> usize {
-        self.keys[0].columns.next_multiple_of(LANES)
-    }
-
-    fn value_parts(&self) -> usize {
-        self.values[0].columns.div_ceil(LANES)
-    }
-
-    fn mask_row(&self, token: usize) -> &[[f16; LANES]] {
-        &self.mask.as_chunks().0[token * self.blocks()..][..self.blocks()]
-    }
-
     /// Writes a row for each token and head, in that order.
     #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn run(&self, cache: &mut RoundedCache, output: &Output, team: &Team) {
-        let tokens = self.queries[0].rows;
-        let mut sights = vec![Sight::default(); tokens];
-        team.share(sights.chunks_mut(16).enumerate(), |(task, sights)| {
-            for (token, sight) in (task * 16..).zip(sights) {
-                *sight = self.sight(token);
-            }
-        });
-        self.round_cache(cache, team);
+    pub fn run(&self, sights: &Sights, cache: &mut RoundedCache, output: &Output, team: &Team) {
+        cache.fill(&self.keys, &self.values, &sights.blocks, team);
 
         const TASK_ROWS: usize = 8 * ROWS;
-        let group_size = self.queries.len() / self.keys.len();
-        let rows = tokens * group_size;
+        let rows = self.queries[0].rows * self.queries.len() / self.keys.len();
         let tasks = (0..self.keys.len())
             .flat_map(|group| (0..rows).step_by(TASK_ROWS).map(move |start| (group, start)));
         team.share(tasks, |(group, start)| {
-            let scratch = &mut SCRATCH.take();
+            let (scratch, cache) = (&mut SCRATCH.take(), &cache.0[group]);
+            let mut next = self.tile(group, start);
             for first in (start..rows.min(start + TASK_ROWS)).step_by(ROWS) {
-                // A short tile repeats its last row.
-                let queries = std::array::from_fn(|row| {
-                    let row = (first + row).min(rows - 1);
-                    Query { token: row / group_size, head: group * group_size + row % group_size }
-                });
-                find_blocks(queries.map(|query| &sights[query.token]), &mut scratch.blocks);
-                self.score(queries, group, cache, scratch);
-                let mut digits = [Digits::default(); ROWS];
-                for (row, query) in queries.into_iter().enumerate() {
-                    digits[row] =
-                        self.soften(query, sights[query.token].cells, row, group, cache, scratch);
+                let queries = std::mem::replace(&mut next, self.tile(group, first + ROWS));
+                for Query { token, head } in next {
+                    self.queries[head].prefetch(token, 0..self.queries[head].columns);
                 }
-                let mut results = queries.iter().take(rows - first).map(|query| {
-                    let row = query.token * self.queries.len() + query.head;
-                    // SAFETY: each token and head is in one tile, and is taken from it once.
-                    unsafe { output.part(row, 0..self.values[0].columns) }
-                });
-                let results = std::array::from_fn(|_| results.next().unwrap_or_default());
-                self.mix(digits, group, cache, scratch, results);
+                let (mut seeing, mut places) = ([&sights.tokens[0]; ROWS], [0; ROWS]);
+                for (row, Query { token, head }) in queries.into_iter().enumerate() {
+                    seeing[row] = &sights.tokens[token];
+                    places[row] = token * self.queries.len() + head;
+                }
+                // SAFETY: each token and head is in one tile.
+                let results = unsafe { output.tile_rows(places) };
+                find_blocks(seeing, &mut scratch.blocks);
+                let highest = self.score(queries, seeing, sights, cache, scratch);
+                let digits = self.soften(queries, seeing, highest, cache, scratch);
+                self.mix(digits, cache, scratch, &results);
             }
             SCRATCH.set(std::mem::take(scratch));
         });
     }
 
-    #[target_feature(enable = "avx2,fma,f16c")]
-    fn sight(&self, token: usize) -> Sight {
-        let mut sight = Sight { blocks: vec![0; self.blocks().div_ceil(64)], cells: 0 };
-        for (block, mask) in self.mask_row(token).iter().enumerate() {
-            let visible = avx2::count_visible(mask);
-            if visible > 0 {
-                sight.blocks[block / 64] |= 1 << (block % 64);
-                sight.cells += visible;
-            }
-        }
-        sight
+    /// A group's rows go by token, and then by head.
+    #[inline]
+    fn tile(&self, group: usize, first: usize) -> [Query; ROWS] {
+        let group_size = self.queries.len() / self.keys.len();
+        std::array::from_fn(|row| {
+            let row = avx2::tile_row(first, row, self.queries[0].rows * group_size);
+            Query { token: row / group_size, head: group * group_size + row % group_size }
+        })
     }
 
-    #[target_feature(enable = "avx2,fma,f16c")]
-    fn round_cache(&self, cache: &mut RoundedCache, team: &Team) {
-        let (blocks, width, parts) = (self.blocks(), self.key_width(), self.value_parts());
-        let count = self.keys.len() * blocks;
-        cache.keys.resize(count * width / 2, Pairs::zeroed());
-        cache.key_roundings.resize(count, PanelRounding::default());
-        cache.values.resize(count * parts, Zeroable::zeroed());
-        cache.value_steps.resize(count, [0.0; LANES]);
-        let keys = cache.keys.chunks_mut(width / 2).zip(&mut cache.key_roundings);
-        let values = cache.values.chunks_mut(parts).zip(&mut cache.value_steps);
-        team.share(
-            keys.zip(values).enumerate(),
-            |(index, ((panel, roundings), (pairs, steps)))| {
-                let mut scratch = SCRATCH.take();
-                let Scratch { decoded, rounded, .. } = &mut scratch;
-                let (keys, values) = (&self.keys[index / blocks], &self.values[index / blocks]);
-                let first = index % blocks * LANES;
-                rounded.resize(LANES * width, 0);
-                for (lane, rounded) in rounded.chunks_mut(width).enumerate() {
-                    let key = keys.read(first + lane, 0..keys.columns, decoded);
-                    roundings.set(lane, avx2::round(key, LARGEST_FACTOR, rounded));
-                }
-                avx2::interleave(rounded, panel);
-
-                rounded.resize(LANES * parts * LANES, 0);
-                for (lane, rounded) in rounded.chunks_mut(parts * LANES).enumerate() {
-                    let value = values.read(first + lane, 0..values.columns, decoded);
-                    steps[lane] = avx2::round(value, LARGEST_VALUE, rounded).step;
-                }
-                for (pair, cells) in rounded.as_chunks().0.chunks(2 * parts).enumerate() {
-                    for (part, pairs) in pairs.iter_mut().enumerate() {
-                        pairs[pair] = avx2::pair_up(&cells[part], &cells[parts + part]);
-                    }
-                }
-                SCRATCH.set(scratch);
-            },
-        );
-    }
-
+    /// Scores the cells of the tile's blocks, and returns each row's highest.
     #[target_feature(enable = "avx2,fma,f16c")]
     fn score(
         &self,
         queries: [Query; ROWS],
-        group: usize,
-        cache: &RoundedCache,
+        [a, b, c, d]: [&Sight; ROWS],
+        sights: &Sights,
+        cache: &RoundedGroup,
         scratch: &mut Scratch,
-    ) {
-        let width = self.key_width();
+    ) -> [f32; ROWS] {
+        let width = self.keys[0].columns.next_multiple_of(LANES);
         scratch.rounded.resize(ROWS * width, 0);
         let mut roundings = [Rounding::default(); ROWS];
         for (row, rounded) in scratch.rounded.chunks_mut(width).enumerate() {
@@ -211,103 +125,92 @@ impl Attention<'_> {
             roundings[row] = avx2::round(query, LARGEST_FACTOR, rounded);
             roundings[row].step *= self.scale;
         }
-        let rows = std::array::from_fn(|row| &scratch.rounded[row * width..]);
-        scratch.scores.resize(scratch.blocks.len(), Zeroable::zeroed());
-        let first = group * self.blocks();
-        for (&block, scores) in scratch.blocks.iter().zip(&mut scratch.scores) {
-            let panel = &cache.keys[(first + block) * width / 2..][..width / 2];
-            *scores = avx2::multiply_add(
-                rows,
-                roundings.each_ref(),
-                panel,
-                &cache.key_roundings[first + block],
-                None,
-            );
+        let mut rows = [&[][..]; ROWS];
+        for (row, rounded) in rows.iter_mut().zip(scratch.rounded.chunks(width)) {
+            *row = rounded;
         }
+        let factors = avx2::Factors::new(rows, roundings.each_ref());
+        let mut highest = avx2::Highest::new();
+        scratch.scores.resize(scratch.blocks.len(), Zeroable::zeroed());
+        for (&block, scores) in scratch.blocks.iter().zip(&mut scratch.scores) {
+            let panel = &cache.keys[block * width / 2..][..width / 2];
+            *scores = factors.multiply(panel, &cache.key_roundings[block]);
+            if self.soft_cap.is_some() || sights.is_biased {
+                self.adjust(queries, &sights.blocks[block], scores);
+            }
+            let visible = [a.visible[block], b.visible[block], c.visible[block], d.visible[block]];
+            highest.take_visible(scores, visible);
+        }
+        highest.of_each_row()
+    }
+
+    /// Applies any soft cap, and what the mask adds.
+    #[inline(never)]
+    #[target_feature(enable = "avx2,fma,f16c")]
+    fn adjust(&self, queries: [Query; ROWS], cells: &[u32; LANES], scores: &mut Tile<f32>) {
         if let Some(cap) = self.soft_cap {
-            scratch.scores.iter_mut().for_each(|scores| avx2::soft_cap(scores, cap));
+            avx2::soft_cap(scores, cap);
+        }
+        for (query, scores) in queries.into_iter().zip(scores) {
+            let mask = &self.mask[query.token * self.keys[0].rows..];
+            let mut biases = [0.0; LANES];
+            avx2::widen(&cells.map(|cell| mask[cell as usize]), &mut biases);
+            for (score, bias) in scores.iter_mut().zip(biases) {
+                *score += self.slopes[query.head] * bias;
+            }
         }
     }
 
-    /// Turns one row's scores into weights, and chooses how to round them.
+    /// Turns the scores into weights, and chooses how to round them.
     #[target_feature(enable = "avx2,fma,f16c")]
     fn soften(
         &self,
-        query: Query,
-        cells: usize,
-        row: usize,
-        group: usize,
-        cache: &RoundedCache,
+        queries: [Query; ROWS],
+        seeing: [&Sight; ROWS],
+        highest: [f32; ROWS],
+        cache: &RoundedGroup,
         Scratch { blocks, scores, .. }: &mut Scratch,
     ) -> Digits {
-        let (mask, steps) =
-            (self.mask_row(query.token), &cache.value_steps[group * self.blocks()..]);
-        let mut row = Scores { tiles: scores, blocks, index: row };
-        let highest = avx2::apply_mask(&mut row, mask, self.slopes[query.head]);
-        let (sum, largest) = avx2::exponentiate(&mut row, steps, highest);
-        if highest.is_nan() || highest == f32::INFINITY || largest.is_nan() {
-            return Digits { factors: [0.0; 2], worth: [f32::NAN, 0.0] };
+        let (sums, largest) = avx2::exponentiate(scores, blocks, &cache.value_steps, highest);
+        let spreads = avx2::shares_of_largest(scores, largest);
+        let mut digits = Digits::default();
+        for (row, query) in queries.into_iter().enumerate() {
+            let cells = seeing[row].cells as f32;
+            if cells == 0.0 || largest[row] < 1e-20 {
+                continue;
+            }
+            let sink = self.sinks.map_or(0.0, |sinks| (sinks[query.head] - highest[row]).exp());
+            let sum = sums[row] + sink * avx2::WEIGHT_OF_HIGHEST;
+            let room = LARGEST_WEIGHT_SUM - cells / 2.0;
+            let spread = spreads[row] + cells * avx2::SHARE_ERROR;
+            // Anything that is not finite has made `largest`, and now the result, NaN.
+            let first = LARGEST_WEIGHT.min(room / spread) / largest[row];
+            (digits.factors[0][row], digits.worth[0][row]) = (first, 1.0 / first / sum);
+            if cells > CELLS_FOR_ONE_DIGIT as f32 {
+                digits.factors[1][row] = 2.0 * room / cells;
+                digits.worth[1][row] = digits.worth[0][row] / digits.factors[1][row];
+            }
         }
-        if largest < 1e-30 {
-            return Digits::default();
-        }
-
-        let sum = sum + self.sinks.map_or(0.0, |sinks| (sinks[query.head] - highest).exp());
-        let spread = avx2::scaled_sum(&row, 1.0 / largest);
-        let room = LARGEST_WEIGHT_SUM - cells as f32 / 2.0;
-        let first = LARGEST_WEIGHT.min(room / spread) / largest;
-        let worth = 1.0 / first / sum;
-        if cells <= CELLS_FOR_ONE_DIGIT {
-            return Digits { factors: [first, 0.0], worth: [worth, 0.0] };
-        }
-        let second = 2.0 * room / cells as f32;
-        Digits { factors: [first, second], worth: [worth, worth / second] }
+        digits
     }
 
     /// Sums the cells' values by their weights.
     #[target_feature(enable = "avx2,fma,f16c")]
-    fn mix(
-        &self,
-        digits: [Digits; ROWS],
-        group: usize,
-        cache: &RoundedCache,
-        scratch: &mut Scratch,
-        mut results: [&mut [f32]; ROWS],
-    ) {
-        let parts = self.value_parts();
-        let values = &cache.values[group * self.blocks() * parts..];
-        scratch.digits.resize(scratch.blocks.len(), Zeroable::zeroed());
-        results.iter_mut().for_each(|result| result.fill(0.0));
+    fn mix(&self, digits: Digits, cache: &RoundedGroup, scratch: &mut Scratch, results: &TileRows) {
+        let parts = self.values[0].columns.div_ceil(LANES);
         // A row that needs no second digit gets zeros there, which leave its result as it is.
-        let needed = 1 + usize::from(digits.iter().any(|digits| digits.factors[1] > 0.0));
-        for digit in 0..needed {
-            for (weights, rounded) in scratch.scores.iter_mut().zip(&mut scratch.digits) {
-                for row in 0..ROWS {
-                    rounded[row] = avx2::take_digit(&mut weights[row], digits[row].factors[digit]);
-                }
-            }
-            for part in 0..parts {
-                let sums =
-                    avx2::weighted_sums(&scratch.digits, &scratch.blocks, &values[part..], parts);
-                for ((result, sums), digits) in results.iter_mut().zip(&sums).zip(&digits) {
-                    let result = result.get_mut(part * LANES..).unwrap_or_default();
-                    for (result, &sum) in result.iter_mut().zip(sums) {
-                        *result += sum as f32 * digits.worth[digit];
-                    }
-                }
-            }
+        let needed = 1 + usize::from(digits.factors[1] != [0.0; ROWS]);
+        for (digit, rounded) in scratch.digits[..needed].iter_mut().enumerate() {
+            rounded.resize(scratch.blocks.len(), Zeroable::zeroed());
+            avx2::take_digit(&scratch.scores, &digits.factors[..=digit], rounded);
         }
-    }
-}
-
-/// Lists the blocks that any of the tokens sees.
-fn find_blocks(sights: [&Sight; ROWS], blocks: &mut Vec<usize>) {
-    blocks.clear();
-    for word in 0..sights[0].blocks.len() {
-        let mut bits = sights.iter().fold(0, |bits, sight| bits | sight.blocks[word]);
-        while bits != 0 {
-            blocks.push(word * 64 + bits.trailing_zeros() as usize);
-            bits &= bits - 1;
+        for part in 0..parts {
+            let (mut mixed, values) =
+                (Tile::zeroed(), cache.values.get(part..).unwrap_or_default());
+            for (rounded, worth) in scratch.digits[..needed].iter().zip(digits.worth) {
+                mixed = avx2::add_weighted(rounded, worth, &scratch.blocks, values, parts, mixed);
+            }
+            results.store(part * LANES, mixed);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Registers the kernels with ggml as an accelerator that works in host memory, as its BLAS back
 //! end does. llama.cpp is unmodified, and ggml runs whatever we decline.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;
 use std::rc::Rc;
@@ -28,14 +28,17 @@ thread_local! {
     /// A device is registered for the whole process, but one engine may want it and another not.
     /// ggml assigns and runs a graph's nodes on the calling thread, so the choice is kept there.
     static THREADS: RefCell<Option<Rc<Threads>>> = const { RefCell::new(None) };
+    static FEWEST_ROWS: Cell<usize> = const { Cell::new(0) };
 }
 
 pub fn available() -> bool {
     avx2::detected()
 }
 
-/// Lets the graphs that `work` builds and runs use our kernels, on these threads.
-pub fn enabled<T>(threads: &Rc<Threads>, work: impl FnOnce() -> T) -> T {
+/// Lets the graphs that `work` builds and runs use our kernels, on these threads. Products
+/// of fewer rows than `fewest_rows` are left to ggml.
+pub fn enabled<T>(threads: &Rc<Threads>, fewest_rows: usize, work: impl FnOnce() -> T) -> T {
+    FEWEST_ROWS.set(fewest_rows);
     let before = THREADS.replace(available().then(|| threads.clone()));
     let result = work();
     THREADS.set(before);
@@ -132,7 +135,8 @@ unsafe extern "C" fn supports_operation(
     node: *const sys::ggml_tensor,
 ) -> bool {
     // SAFETY: ggml passes a node of a live graph.
-    THREADS.with_borrow(Option::is_some) && unsafe { Node::new(node) }.is_supported()
+    THREADS.with_borrow(Option::is_some)
+        && unsafe { Node::new(node) }.is_supported(FEWEST_ROWS.get())
 }
 
 extern "C" fn new_backend(

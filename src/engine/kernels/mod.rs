@@ -7,10 +7,12 @@
 mod attention;
 mod avx2;
 mod backend;
+mod cache;
 mod matrix;
 mod operations;
 mod product;
 mod rows;
+mod sights;
 mod team;
 #[cfg(test)]
 mod tests;

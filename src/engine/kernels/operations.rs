@@ -1,16 +1,20 @@
 //! Which nodes of a ggml graph we take, and their tensors as the kernels' plain views.
 //!
-//! Declining by batch size would change the bits. Only sums and products of two floats can be
-//! taken at one size and not at another, and those come out the same from ggml.
+//! Declining by batch size changes the bits, so only generation asks for it. Sums and products of
+//! two floats can be taken at one size and not at another, but those come out the same from ggml.
+
+use std::collections::{HashMap, HashSet};
 
 use llama_cpp_sys_2 as sys;
 use sys::ggml_tensor as Tensor;
 
-use super::attention::{Attention, MOST_CELLS, RoundedCache};
+use super::attention::{Attention, MOST_CELLS};
 use super::avx2::LANES;
+use super::cache::RoundedCache;
 use super::matrix::{Format, Matrix, Output};
 use super::product::{self, Product, Rounded, Route};
-use super::rows::{Row, RowOperation};
+use super::rows::{Chain, RowOperation, Rows, Step};
+use super::sights::Sights;
 use super::team::Team;
 
 /// A node or source in a graph that ggml keeps alive.
@@ -50,10 +54,15 @@ impl<'g> Node<'g> {
         self.0.type_ == sys::GGML_TYPE_F32 && self.has_readable_rows()
     }
 
-    /// Weights, as opposed to something that the graph computes.
-    fn is_stored(self) -> bool {
+    /// What it is a view of, or itself.
+    fn base(self) -> &'g Tensor {
         // SAFETY: a view's source is null or valid, as promised to `new`.
-        unsafe { self.0.view_src.as_ref() }.unwrap_or(self.0).op == sys::GGML_OP_NONE
+        unsafe { self.0.view_src.as_ref() }.unwrap_or(self.0)
+    }
+
+    /// Weights or a cache, as opposed to something that the graph computes.
+    fn is_stored(self) -> bool {
+        self.base().op == sys::GGML_OP_NONE
     }
 
     fn bytes(self) -> &'g [u8] {
@@ -73,17 +82,16 @@ impl<'g> Node<'g> {
             .collect()
     }
 
-    fn float_rows(self) -> Vec<&'g [f32]> {
-        let rows = |matrix: Matrix<'g>| {
-            (0..matrix.rows).map(move |row| {
-                bytemuck::cast_slice(&matrix.bytes[row * matrix.row_bytes..][..4 * matrix.columns])
-            })
-        };
-        self.matrices().into_iter().flat_map(rows).collect()
+    fn float_rows(self) -> Rows {
+        let dimensions = [1, 2, 3].map(|dimension| (self.len(dimension), self.0.nb[dimension]));
+        // SAFETY: only nodes that are run get here, and the rows do not outlive the run.
+        unsafe { Rows::new(self.0.data.cast(), self.len(0), dimensions) }
     }
 
-    fn row_addresses(self) -> Vec<Row> {
-        self.float_rows().into_iter().map(|row| Row(row.as_ptr())).collect()
+    /// Nothing else may use the node's memory while the result lives.
+    fn output(self) -> Output {
+        // SAFETY: products and attention give contiguous floats, apart from their sources.
+        unsafe { Output::new(self.0.data.cast(), self.len(0), sys::ggml_nrows(self.0) as usize) }
     }
 
     /// Takes a second source only if it has a row for each, or one for all.
@@ -117,11 +125,13 @@ impl<'g> Node<'g> {
         )
     }
 
-    pub fn is_supported(self) -> bool {
+    /// Declines a product in which a weight matrix meets fewer rows than `fewest_rows`, on average.
+    pub fn is_supported(self, fewest_rows: usize) -> bool {
         match self.0.op {
             sys::GGML_OP_MUL_MAT | sys::GGML_OP_MUL_MAT_ID => {
                 let weights = self.source(0);
-                weights.is_stored()
+                self.len(1) * self.len(2) * self.len(3) >= fewest_rows * weights.len(2)
+                    && weights.is_stored()
                     && weights.has_readable_rows()
                     && self.source(1).has_float_rows()
             }
@@ -147,6 +157,10 @@ impl<'g> Node<'g> {
 pub struct Workspace {
     inputs: Rounded,
     cache: RoundedCache,
+    /// For each mask of the graph that is being evaluated.
+    sights: HashMap<*const Tensor, Sights>,
+    /// The keys of the layers that have attended in that graph.
+    attended: HashSet<*const Tensor>,
 }
 
 impl Workspace {
@@ -155,48 +169,55 @@ impl Workspace {
     pub fn run(&mut self, nodes: &[Node], team: &Team) {
         // The gate and up products read the same rows, one after the other.
         let mut rounded: *const Tensor = std::ptr::null();
+        let mut chain = Chain::default();
         for &node in nodes {
             let wanted = node.0.flags & sys::GGML_TENSOR_FLAG_COMPUTE as i32 != 0;
             if !wanted || node.is_view() || node.0.ne.contains(&0) {
                 continue;
             }
-            // SAFETY: these operations give contiguous floats, which nothing else is using.
-            let output = unsafe {
-                Output::new(node.0.data.cast(), node.len(0), sys::ggml_nrows(node.0) as usize)
-            };
             if node.0.op == sys::GGML_OP_FLASH_ATTN_EXT {
-                attention(node).run(&mut self.cache, &output, team);
-                continue;
-            }
-            if let Some(operation) = node.row_operation() {
-                let firsts = node.source(0).row_addresses();
-                let seconds = node.optional_source(1).map(Node::row_addresses);
-                // SAFETY: the rows have one length, and ggml reuses only a source of the same layout.
-                unsafe {
-                    operation.apply(
-                        &firsts,
-                        seconds.as_ref().unwrap_or(&firsts),
-                        node.len(0),
-                        &output,
-                        team,
-                    )
-                };
+                chain.finish(team);
+                self.attend(node, team);
+            } else if let Some(operation) = node.row_operation() {
+                let firsts = node.source(0).float_rows();
+                let seconds = node.optional_source(1).map_or(firsts, Node::float_rows);
+                chain.push(Step { operation, firsts, seconds, results: node.float_rows() }, team);
                 rounded = std::ptr::null();
-                continue;
+            } else {
+                if !std::ptr::eq(rounded, node.source(1).0) {
+                    self.inputs.fill(node.source(1).float_rows(), &mut chain, team);
+                    rounded = node.source(1).0;
+                }
+                let products = match node.0.op {
+                    sys::GGML_OP_MUL_MAT => dense_products(node),
+                    _ => expert_products(node),
+                };
+                // SAFETY: both kinds of product route to each output row once.
+                unsafe { product::multiply(&products, &self.inputs, &node.output(), team) };
             }
-            if !std::ptr::eq(rounded, node.source(1).0) {
-                self.inputs.fill(&node.source(1).float_rows(), team);
-                rounded = node.source(1).0;
-            }
-            let products = match node.0.op {
-                sys::GGML_OP_MUL_MAT => dense_products(node),
-                _ => expert_products(node),
-            };
-            // SAFETY: both kinds of product route to each output row once.
-            unsafe { product::multiply(&products, &self.inputs, &output, team) };
         }
+        chain.finish(team);
+    }
+
+    #[target_feature(enable = "avx2,fma,f16c")]
+    fn attend(&mut self, node: Node, team: &Team) {
+        // ggml does not say when a graph begins, but then the first layer's cache comes up again.
+        let (keys, mask) = (node.source(1), node.source(3));
+        if !keys.is_stored() || self.attended.contains(&std::ptr::from_ref(keys.base())) {
+            self.sights.clear();
+            self.attended.clear();
+        }
+        self.attended.insert(keys.base());
+        let attention = attention(node);
+        let sights = self.sights.entry(mask.0).or_insert_with(|| {
+            Sights::new(attention.mask, attention.queries[0].rows, keys.len(1), team)
+        });
+        attention.run(sights, &mut self.cache, &node.output(), team);
     }
 }
+
+// SAFETY: the tensors' addresses only serve as names.
+unsafe impl Send for Workspace {}
 
 // SAFETY: a node is only read, and ggml leaves the graph alone while it runs.
 unsafe impl Sync for Node<'_> {}

@@ -1,8 +1,9 @@
-//! The cheap operations between products, each of which makes a row from a row or two. Taking
-//! them keeps most of a layer on one set of threads.
+//! The cheap operations between products, each of which makes a row from a row or two. A chain of
+//! them runs row by row, so that a row stays in the first-level cache to its end.
 
-use super::avx2;
-use super::matrix::Output;
+use std::ops::Range;
+
+use super::avx2::{self, Group};
 use super::team::Team;
 
 #[derive(Debug, Clone, Copy)]
@@ -17,71 +18,158 @@ pub enum RowOperation {
     Gate,
 }
 
-/// Where a row starts. ggml often writes a result over a source, so no slice can stand for it.
-#[derive(Clone, Copy)]
-pub struct Row(pub *const f32);
+/// The float rows of a tensor. ggml often writes a result over a source, so no slice can stand for
+/// them.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Rows {
+    start: *const f32,
+    pub columns: usize,
+    /// The count and the stride in bytes along each outer dimension.
+    dimensions: [(usize, usize); 3],
+}
 
-// SAFETY: only an address; `apply` says when it may be read.
-unsafe impl Sync for Row {}
+// SAFETY: only addresses; `new` says when they may be used.
+unsafe impl Sync for Rows {}
 
-impl RowOperation {
-    /// `seconds` is repeated if it is shorter than `firsts`.
-    ///
+impl Rows {
     /// # Safety
-    /// Each row has `columns` floats, and is either the output row made from it or outside the
-    /// output.
-    #[target_feature(enable = "avx2,fma,f16c")]
-    pub unsafe fn apply(
-        self,
-        firsts: &[Row],
-        seconds: &[Row],
+    /// The memory stays valid while this lives, and only the steps of a [`Chain`] write to it.
+    pub unsafe fn new(
+        start: *const f32,
         columns: usize,
-        output: &Output,
+        mut dimensions: [(usize, usize); 3],
+    ) -> Self {
+        // Evenly spaced rows are described in one way, whatever the tensor's shape.
+        for outer in [1, 2] {
+            let ((count, stride), (outer_count, outer_stride)) = (dimensions[0], dimensions[outer]);
+            if outer_count > 1 && outer_stride != count * stride {
+                break;
+            }
+            (dimensions[0].0, dimensions[outer]) = (count * outer_count, (1, 0));
+        }
+        Self { start, columns, dimensions }
+    }
+
+    pub fn count(&self) -> usize {
+        self.dimensions.iter().map(|(count, _)| count).product()
+    }
+
+    /// Past the last row comes the first again.
+    #[inline]
+    fn address(&self, mut index: usize) -> *const f32 {
+        let mut address = self.start;
+        for (count, stride) in self.dimensions {
+            if index < count {
+                return address.wrapping_byte_add(index * stride);
+            }
+            address = address.wrapping_byte_add(index % count * stride);
+            index /= count;
+        }
+        address
+    }
+
+    fn bytes(&self) -> Range<usize> {
+        self.start.addr()..self.address(self.count() - 1).addr() + 4 * self.columns
+    }
+
+    /// Whether a row of one can be another row of the other.
+    fn crosses(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.bytes(), other.bytes());
+        self != other && ours.start < theirs.end && theirs.start < ours.end
+    }
+
+    fn groups(&self, index: usize) -> &[Group] {
+        // SAFETY: valid as promised to `new`. A row is written by one thread, and read by no other.
+        unsafe { std::slice::from_raw_parts(self.address(index).cast(), self.columns / 8) }
+    }
+}
+
+/// Has rows of one length, a multiple of 16. `seconds` is repeated if it has fewer.
+pub struct Step {
+    pub operation: RowOperation,
+    pub firsts: Rows,
+    pub seconds: Rows,
+    pub results: Rows,
+}
+
+impl Step {
+    #[inline]
+    #[target_feature(enable = "avx2,fma,f16c")]
+    fn apply(&self, index: usize) {
+        let (first, second) = (self.firsts.groups(index), self.seconds.groups(index));
+        let result = self.results.groups(index);
+        match self.operation {
+            RowOperation::Add => avx2::add(first, second, result),
+            RowOperation::Multiply => avx2::multiply(first, second, result),
+            RowOperation::Normalize { epsilon } => {
+                let mean = (avx2::sum_of_squares(first) / self.results.columns as f64) as f32;
+                avx2::scale(first, 1.0 / (mean + epsilon).sqrt(), result);
+            }
+            RowOperation::Gate => avx2::gate(first, second, result),
+        }
+    }
+}
+
+/// Steps that have yet to run, in which no row depends on another.
+#[derive(Default)]
+pub struct Chain(Vec<Step>);
+
+impl Chain {
+    /// Adds a step, having run the others first if it cannot go row by row with them.
+    #[target_feature(enable = "avx2,fma,f16c")]
+    pub fn push(&mut self, step: Step, team: &Team) {
+        let overwrites = |step: &Step, other: &Step| {
+            [other.firsts, other.seconds, other.results]
+                .iter()
+                .any(|rows| step.results.crosses(rows))
+        };
+        if self.0.iter().any(|earlier| {
+            earlier.results.count() != step.results.count()
+                || overwrites(earlier, &step)
+                || overwrites(&step, earlier)
+        }) {
+            self.finish(team);
+        }
+        self.0.push(step);
+    }
+
+    #[target_feature(enable = "avx2,fma,f16c")]
+    pub fn finish(&mut self, team: &Team) {
+        if let Some(rows) = self.0.last().map(|step| step.results) {
+            let shares = rows.count().div_ceil(Self::task_rows(&rows));
+            self.feed(rows, vec![(); shares], team, |(), _, _| {});
+        }
+    }
+
+    /// How many rows [`Chain::feed`] gives to one task.
+    pub fn task_rows(rows: &Rows) -> usize {
+        8192usize.div_ceil(rows.columns)
+    }
+
+    /// Runs the steps, and hands each of `rows`, as soon as it is made, to its task, with its place
+    /// among that task's rows.
+    #[target_feature(enable = "avx2,fma,f16c")]
+    pub fn feed<T: Send>(
+        &mut self,
+        rows: Rows,
+        tasks: impl IntoIterator<Item = T>,
         team: &Team,
+        take: impl Fn(&mut T, usize, &[f32]) + Sync,
     ) {
-        let share = 8192usize.div_ceil(columns);
-        team.share(firsts.chunks(share).enumerate(), |(task, firsts)| {
-            let mut copy = Vec::new();
-            for (index, first) in (task * share..).zip(firsts) {
-                let target = output.address(index, 0);
-                // SAFETY: a source that is the output row is copied before that is borrowed, and
-                // each output row is taken once.
-                let (first, second, result) = unsafe {
-                    let sources = [first.0, seconds[index % seconds.len()].0];
-                    if sources.contains(&target) {
-                        copy.clear();
-                        copy.extend_from_slice(std::slice::from_raw_parts(target, columns));
-                    }
-                    let read = |source| {
-                        if source == target {
-                            &copy[..]
-                        } else {
-                            std::slice::from_raw_parts(source, columns)
-                        }
-                    };
-                    (read(sources[0]), read(sources[1]), output.part(index, 0..columns))
-                };
-                match self {
-                    Self::Add => {
-                        for ((result, first), second) in result.iter_mut().zip(first).zip(second) {
-                            *result = first + second;
-                        }
-                    }
-                    Self::Multiply => {
-                        for ((result, first), second) in result.iter_mut().zip(first).zip(second) {
-                            *result = first * second;
-                        }
-                    }
-                    Self::Normalize { epsilon } => {
-                        let mean = (avx2::sum_of_squares(first) / columns as f64) as f32;
-                        let factor = 1.0 / (mean + epsilon).sqrt();
-                        for (result, value) in result.iter_mut().zip(first) {
-                            *result = value * factor;
-                        }
-                    }
-                    Self::Gate => avx2::gate(first, second, result),
+        if self.0.last().is_some_and(|step| step.results != rows) {
+            self.finish(team);
+        }
+        let share = Self::task_rows(&rows);
+        team.share((0..rows.count()).step_by(share).zip(tasks), |(start, mut task)| {
+            for index in start..rows.count().min(start + share) {
+                for step in &self.0 {
+                    step.apply(index);
                 }
+                // SAFETY: valid as promised to `Rows::new`, and its steps have run.
+                let row = unsafe { std::slice::from_raw_parts(rows.address(index), rows.columns) };
+                take(&mut task, index - start, row);
             }
         });
+        self.0.clear();
     }
 }

@@ -74,8 +74,10 @@ impl Graph {
             let graph = sys::ggml_new_graph(self.0);
             sys::ggml_build_forward_expand(graph, node);
             if ours {
-                assert!(Node::new(node).is_supported());
-                let nodes = [Node::new(node)];
+                assert!(Node::new(node).is_supported(0));
+                let nodes = (0..sys::ggml_graph_n_nodes(graph))
+                    .map(|at| Node::new(sys::ggml_graph_node(graph, at)));
+                let nodes: Vec<_> = nodes.collect();
                 Team::gather(&Threads::new(2).unwrap(), |team| {
                     Workspace::default().run(&nodes, team)
                 })
@@ -361,6 +363,27 @@ fn row_operations_match_also_in_place() {
             unsafe { (*node).data = (*first).data };
         }
         assert_close(&graph.run(node, true), &theirs, 1, 5e-6, &format!("case {case}"));
+    }
+}
+
+#[test]
+fn a_chain_reads_its_sources_before_a_later_step_reuses_their_memory() {
+    needs_avx2!();
+    let (graph, mut random) = (Graph::new(), ChaCha8Rng::seed_from_u64(8));
+    let values = noise(&mut random, 48 * 7);
+    let weights = graph.floats([48, 5, 1], &noise(&mut random, 48 * 5));
+    for shift in [0, 1] {
+        let room = graph.floats([48, 7, 1], &values);
+        // SAFETY: the shapes match, and `room` holds six rows from either start.
+        unsafe {
+            let source = sys::ggml_view_2d(graph.0, room, 48, 6, 4 * 48, 0);
+            let sum = sys::ggml_add(graph.0, source, source);
+            let norm = sys::ggml_rms_norm(graph.0, sum, 1e-5);
+            let product = sys::ggml_mul_mat(graph.0, weights, norm);
+            let theirs = graph.run(product, false);
+            (*norm).data = (*room).data.byte_add(shift * 4 * 48);
+            assert_close(&graph.run(product, true), &theirs, 5, 5e-4, &format!("shift {shift}"));
+        }
     }
 }
 

@@ -17,6 +17,9 @@ pub struct Context<'m> {
     model: &'m Model,
     kernels: Kernels,
     threads: Rc<Threads>,
+    /// Products of fewer rows go to llama.cpp's kernels, at the price of results that move with
+    /// the batch.
+    pub fewest_rows: usize,
 }
 
 impl Drop for Context<'_> {
@@ -48,7 +51,7 @@ impl<'m> Context<'m> {
         // SAFETY: a live model, which the context borrows.
         let create =
             || log::loading(|| unsafe { sys::llama_init_from_model(model.raw.as_ptr(), params) });
-        let raw = NonNull::new(with_kernels(kernels, &threads, create)).with_context(|| {
+        let raw = NonNull::new(with_kernels(kernels, &threads, 0, create)).with_context(|| {
             format!(
                 "cannot make room for {} tokens ({}); a smaller --batch-tokens or --context takes less memory",
                 limits.cells,
@@ -57,7 +60,7 @@ impl<'m> Context<'m> {
         })?;
         // SAFETY: a live context, which holds on to its threads.
         unsafe { sys::llama_attach_threadpool(raw.as_ptr(), threads.raw, threads.raw) };
-        let context = Self { raw, model, kernels, threads };
+        let context = Self { raw, model, kernels, threads, fewest_rows: 0 };
         if context.memory().is_null() {
             refuse!(
                 "the model ({}) reads whole texts, and predicts no next token",
@@ -77,6 +80,13 @@ impl<'m> Context<'m> {
     fn memory(&self) -> sys::llama_memory_t {
         // SAFETY: a live context.
         unsafe { sys::llama_get_memory(self.raw.as_ptr()) }
+    }
+
+    pub fn drop_sequence(&mut self, sequence: i32) -> Result<()> {
+        // SAFETY: the schedule keeps sequences within the limits that made this context.
+        let removed = unsafe { sys::llama_memory_seq_rm(self.memory(), sequence, -1, -1) };
+        ensure!(removed, "llama.cpp could not drop a sequence: {}", log::take_errors());
+        Ok(())
     }
 
     /// Returns the logits of each of the batch's rows. After an error the context is of no use.
@@ -106,17 +116,13 @@ impl<'m> Context<'m> {
         };
 
         // SAFETY: the arrays have one length, outlive the call and are only read.
-        let status = with_kernels(self.kernels, &self.threads, || unsafe {
+        let status = with_kernels(self.kernels, &self.threads, self.fewest_rows, || unsafe {
             sys::llama_decode(self.raw.as_ptr(), raw_batch)
         });
         if status != 0 {
             bail!("llama.cpp could not evaluate a batch (status {status}): {}", log::take_errors());
         }
-        for &sequence in &batch.finished {
-            // SAFETY: as for the forks.
-            let removed = unsafe { sys::llama_memory_seq_rm(self.memory(), sequence, -1, -1) };
-            ensure!(removed, "llama.cpp could not drop a sequence: {}", log::take_errors());
-        }
+        batch.finished.iter().try_for_each(|&sequence| self.drop_sequence(sequence))?;
         let size = self.model.vocabulary().size();
         let rows = batch.rows.iter().map(|row| {
             // SAFETY: the row was asked for. It holds a logit a token until the next batch, which
@@ -131,9 +137,14 @@ impl<'m> Context<'m> {
     }
 }
 
-fn with_kernels<T>(kernels: Kernels, threads: &Rc<Threads>, work: impl FnOnce() -> T) -> T {
+fn with_kernels<T>(
+    kernels: Kernels,
+    threads: &Rc<Threads>,
+    fewest_rows: usize,
+    work: impl FnOnce() -> T,
+) -> T {
     match kernels {
-        Kernels::Logitmark => kernels::enabled(threads, work),
+        Kernels::Logitmark => kernels::enabled(threads, fewest_rows, work),
         Kernels::Llama => work(),
     }
 }

@@ -7,6 +7,7 @@ use super::Header;
 use super::runtime::{self, text};
 use crate::engine::{Kernels, kernels};
 use crate::error::refuse;
+use crate::memory::Memory;
 
 /// A processor that can run a model.
 #[derive(Debug, Clone)]
@@ -97,10 +98,8 @@ impl Placement {
     pub fn fit(gpus: Vec<Device>, header: &Header, context: usize) -> Self {
         // The cache is sized later, for the prompts. Room is kept for long ones and a batch.
         const CELLS: usize = 8192;
-        const WORKING_BYTES: u64 = 3 << 29;
         let cache = header.cell_bytes.saturating_mul(context.min(CELLS) as u64 + 2048);
         let needed = header.file_bytes.saturating_add(cache);
-        let room = |gpu: &Device| gpu.free_bytes.saturating_sub(WORKING_BYTES);
         // Splitting a model that fits one GPU only adds transfers.
         if let Some(one) = gpus.iter().find(|gpu| room(gpu) >= needed) {
             return Self { gpus: vec![one.clone()], gpu_layers: None };
@@ -109,6 +108,26 @@ impl Placement {
         let gpu_layers = (share < 1.0).then_some((share * header.layers as f64) as usize);
         Self { gpus, gpu_layers }
     }
+
+    /// How many cells generation may ask for: half of what the model leaves free, within reason.
+    pub fn affordable_cells(&self, header: &Header) -> usize {
+        const MOST_BYTES: u64 = 4 << 30;
+        // Every token of a batch has a mask as long as the cache.
+        const MOST_CELLS: u64 = 1 << 16;
+        let free = match self.gpu_layers {
+            _ if self.gpus.is_empty() => Memory::read().map_or(0, |memory| memory.available),
+            Some(_) => 0,
+            None => self.gpus.iter().map(room).sum(),
+        };
+        let bytes = (free.saturating_sub(header.file_bytes) / 2).min(MOST_BYTES);
+        (bytes / header.cell_bytes.max(1)).min(MOST_CELLS) as usize
+    }
+}
+
+/// What a GPU has left beside the working memory of a batch.
+fn room(gpu: &Device) -> u64 {
+    const WORKING_BYTES: u64 = 3 << 29;
+    gpu.free_bytes.saturating_sub(WORKING_BYTES)
 }
 
 #[cfg(test)]

@@ -62,6 +62,26 @@ impl Vocabulary<'_> {
         self.known(unsafe { sys::llama_vocab_eos(self.raw) })
     }
 
+    /// Whether it ends a text or a turn.
+    pub fn ends_text(self, token: Token) -> bool {
+        // SAFETY: a live vocabulary.
+        unsafe { sys::llama_vocab_is_eog(self.raw, token) }
+    }
+
+    /// The bytes that a token adds to a text: none for a control token.
+    pub fn spelling(self, token: Token) -> Vec<u8> {
+        let Some(token) = self.known(token) else { return Vec::new() };
+        let write = |bytes: &mut [u8]| {
+            let (start, len) = (bytes.as_mut_ptr().cast(), bytes.len() as i32);
+            // SAFETY: the token is in range, and the length is the buffer's.
+            unsafe { sys::llama_token_to_piece(self.raw, token, start, len, 0, false) }
+        };
+        // Given no room, llama.cpp says how much it needs.
+        let mut bytes = vec![0; write(&mut []).unsigned_abs() as usize];
+        write(&mut bytes);
+        bytes
+    }
+
     /// The token that every prompt starts with, if the model wants one.
     pub fn required_bos(self) -> Option<Token> {
         // SAFETY: a live vocabulary.

@@ -5,7 +5,7 @@ mod schedule;
 mod tests;
 mod trie;
 
-pub use schedule::{Batch, Limits, Schedule};
+pub use schedule::{Batch, Grower, Limits, Schedule};
 pub use trie::{Shape, Trie, TrieBuilder};
 
 pub type Token = i32;

@@ -52,6 +52,16 @@ pub struct Batch<'t> {
     pub token_count: usize,
 }
 
+/// A leaf that has been evaluated and keeps its sequence, to grow by a token a batch.
+#[derive(Debug)]
+pub struct Grower {
+    pub request: usize,
+    leaf: usize,
+    sequence: Sequence,
+    /// Of its next token.
+    position: usize,
+}
+
 #[derive(Debug, Clone, Default)]
 struct Progress {
     sequence: Option<Sequence>,
@@ -72,6 +82,8 @@ pub struct Schedule<'t> {
     pending: Vec<Step>,
     free: Vec<Sequence>,
     cells: usize,
+    /// The tokens, and rows, that growers take of the batch being filled.
+    growing: usize,
 }
 
 impl<'t> Schedule<'t> {
@@ -83,7 +95,76 @@ impl<'t> Schedule<'t> {
             pending: trie.segments[ROOT].children.iter().rev().map(|&id| (id, None)).collect(),
             free: (0..limits.sequences as Sequence).rev().collect(),
             cells: 0,
+            growing: 0,
         }
+    }
+
+    /// The next batch: a token for each grower, and as much of the walk as fits. Leaves that it
+    /// reaches join the growers, and then it has a row for each of them, in their order.
+    pub fn next_with<'b>(
+        &mut self,
+        growers: &mut Vec<Grower>,
+        tokens: &'b [Token],
+    ) -> Option<Batch<'b>>
+    where
+        't: 'b,
+    {
+        self.growing = growers.len();
+        let (mut batch, leaves): (Batch<'b>, _) = self.walk();
+        for (grower, tokens) in growers.iter_mut().zip(tokens.chunks(1)) {
+            let sequences = vec![grower.sequence];
+            batch.pieces.push(Piece { start: grower.position, tokens, sequences, above: None });
+            batch.rows.push(Row { token_index: batch.token_count, reads: &[] });
+            batch.token_count += 1;
+            grower.position += 1;
+        }
+        batch.rows.rotate_right(growers.len());
+        for leaf in leaves {
+            let segment = &self.trie.segments[leaf];
+            let sequence = self.progress[leaf].sequence.expect("it has been evaluated");
+            if segment.growth.is_some() {
+                let (request, position) = (segment.reads[0].request, segment.start + 1);
+                growers.push(Grower { request, leaf, sequence, position });
+            } else {
+                batch.finished.push(sequence);
+                self.close(leaf);
+            }
+        }
+        assert!(batch.token_count > 0 || self.pending.is_empty(), "the limits hold the trie");
+        (batch.token_count > 0).then_some(batch)
+    }
+
+    /// Makes room for others. The sequence must be dropped before the next batch.
+    pub fn release(&mut self, grower: Grower) -> Sequence {
+        self.close(grower.leaf);
+        grower.sequence
+    }
+
+    /// Fills a batch from the walk, and lists the leaves that it completes.
+    fn walk(&mut self) -> (Batch<'t>, Vec<usize>) {
+        let mut batch = Batch::default();
+        let (mut deferred, mut leaves) = (Vec::new(), Vec::new());
+        while let Some(step @ (id, _)) = self.pending.pop() {
+            let segment = &self.trie.segments[id];
+            if !self.take(step, &mut batch) || self.progress[id].tokens < segment.tokens.len() {
+                self.pending.push(step);
+                break;
+            }
+            if segment.children.is_empty() {
+                leaves.push(id);
+            } else if self.limits.shared_tokens {
+                let piece = Some(batch.pieces.len() - 1);
+                self.pending.extend(segment.children.iter().rev().map(|&child| (child, piece)));
+            } else {
+                deferred.extend(&segment.children);
+            }
+        }
+
+        for (_, above) in self.pending.iter_mut().rev().take_while(|(_, above)| above.is_some()) {
+            *above = None;
+        }
+        self.pending.extend(deferred.into_iter().rev().map(|id| (id, None)));
+        (batch, leaves)
     }
 
     /// Adds as much of a segment as fits, and says whether any did.
@@ -99,12 +180,13 @@ impl<'t> Schedule<'t> {
         };
 
         let Progress { tokens: done, reads: reads_done, .. } = self.progress[id];
-        let start = segment.start + done;
+        // A leaf that grows is a single token, so its room is set aside once.
+        let (start, growth) = (segment.start + done, segment.growth.unwrap_or(0));
         let mut len = (segment.tokens.len() - done)
-            .min(self.limits.batch_tokens - batch.token_count)
-            .min(self.limits.cells.saturating_sub(self.cells + spare_cells));
+            .min(self.limits.batch_tokens - self.growing - batch.token_count)
+            .min(self.limits.cells.saturating_sub(self.cells + growth + spare_cells));
         let rows = segment.reads[reads_done..].chunk_by(|a, b| a.position == b.position);
-        if let Some(excess) = rows.clone().nth(self.limits.rows - batch.rows.len()) {
+        if let Some(excess) = rows.clone().nth(self.limits.rows - self.growing - batch.rows.len()) {
             len = len.min(excess[0].position - start);
         }
         if len == 0 {
@@ -127,7 +209,7 @@ impl<'t> Schedule<'t> {
         batch.token_count += len;
         progress.sequence = Some(sequence);
         progress.tokens += len;
-        self.cells += len;
+        self.cells += len + growth;
         true
     }
 
@@ -159,11 +241,12 @@ impl<'t> Schedule<'t> {
         Some(sequence)
     }
 
-    /// Gives back the cells of a leaf, and of the ancestors that waited only for it.
+    /// Gives back a leaf's sequence and cells, and the cells of the ancestors that waited only for it.
     fn close(&mut self, mut id: usize) {
         let segments = &self.trie.segments;
+        self.free.extend(self.progress[id].sequence);
         while id != ROOT && self.progress[id].finished_children == segments[id].children.len() {
-            self.cells -= segments[id].tokens.len();
+            self.cells -= segments[id].cells();
             id = segments[id].parent;
             self.progress[id].finished_children += 1;
         }
@@ -174,34 +257,6 @@ impl<'t> Iterator for Schedule<'t> {
     type Item = Batch<'t>;
 
     fn next(&mut self) -> Option<Batch<'t>> {
-        let mut batch = Batch::default();
-        let (mut deferred, mut leaves) = (Vec::new(), Vec::new());
-        while let Some(step @ (id, _)) = self.pending.pop() {
-            let segment = &self.trie.segments[id];
-            if !self.take(step, &mut batch) || self.progress[id].tokens < segment.tokens.len() {
-                self.pending.push(step);
-                break;
-            }
-            if segment.children.is_empty() {
-                leaves.push(id);
-            } else if self.limits.shared_tokens {
-                let piece = Some(batch.pieces.len() - 1);
-                self.pending.extend(segment.children.iter().rev().map(|&child| (child, piece)));
-            } else {
-                deferred.extend(&segment.children);
-            }
-        }
-
-        for (_, above) in self.pending.iter_mut().rev().take_while(|(_, above)| above.is_some()) {
-            *above = None;
-        }
-        self.pending.extend(deferred.into_iter().rev().map(|id| (id, None)));
-        for leaf in leaves {
-            batch.finished.extend(self.progress[leaf].sequence);
-            self.close(leaf);
-        }
-        self.free.extend(&batch.finished);
-        assert!(batch.token_count > 0 || self.pending.is_empty(), "the limits hold the trie");
-        (batch.token_count > 0).then_some(batch)
+        self.next_with(&mut Vec::new(), &[])
     }
 }

@@ -24,12 +24,13 @@ fn prefixes<'a>(paths: impl Iterator<Item = &'a [Token]>) -> BTreeSet<&'a [Token
     paths.flat_map(|path| (1..=path.len()).map(move |len| &path[..len])).collect()
 }
 
-/// Runs the schedule, and returns the number of batches.
-fn check(requests: &[Paths], trie: &Trie, limits: Limits) -> usize {
-    let mut memory: BTreeMap<Sequence, Vec<Token>> = BTreeMap::new();
-    let mut read: BTreeMap<(usize, usize), Vec<Token>> = BTreeMap::new();
-    let (mut evaluated, mut batches) = (0, 0);
-    for batch in Schedule::new(trie, limits) {
+#[derive(Default)]
+struct Memory(BTreeMap<Sequence, Vec<Token>>);
+
+impl Memory {
+    /// Returns, for each token of the batch, all that it sees.
+    fn evaluate(&mut self, batch: &Batch, limits: Limits) -> Vec<Vec<Token>> {
+        let memory = &mut self.0;
         assert!(batch.token_count <= limits.batch_tokens && batch.rows.len() <= limits.rows);
         for &(from, to) in &batch.forks {
             let copy = memory.get(&from).cloned().unwrap_or_default();
@@ -50,6 +51,22 @@ fn check(requests: &[Paths], trie: &Trie, limits: Limits) -> usize {
                 .extend((1..=piece.tokens.len()).map(|n| [&before, &piece.tokens[..n]].concat()));
         }
         assert!(prefixes(memory.values().map(Vec::as_slice)).len() <= limits.cells);
+        batch.finished.iter().for_each(|&sequence| self.drop_sequence(sequence));
+        histories
+    }
+
+    fn drop_sequence(&mut self, sequence: Sequence) {
+        self.0.remove(&sequence).expect("a finished sequence was in use");
+    }
+}
+
+/// Runs the schedule, and returns the number of batches.
+fn check(requests: &[Paths], trie: &Trie, limits: Limits) -> usize {
+    let mut memory = Memory::default();
+    let mut read: BTreeMap<(usize, usize), Vec<Token>> = BTreeMap::new();
+    let (mut evaluated, mut batches) = (0, 0);
+    for batch in Schedule::new(trie, limits) {
+        let histories = memory.evaluate(&batch, limits);
         for row in &batch.rows {
             for wanted in row.reads {
                 let so_far = read.entry((wanted.request, wanted.continuation)).or_default();
@@ -58,14 +75,11 @@ fn check(requests: &[Paths], trie: &Trie, limits: Limits) -> usize {
                 so_far.push(wanted.target);
             }
         }
-        for sequence in &batch.finished {
-            memory.remove(sequence).expect("a finished sequence was in use");
-        }
         evaluated += histories.len();
         batches += 1;
     }
 
-    assert!(memory.is_empty());
+    assert!(memory.0.is_empty());
     let mut paths = Vec::new();
     for (request, (prefix, tails)) in requests.iter().enumerate() {
         for (continuation, tail) in tails.iter().enumerate() {
@@ -94,6 +108,45 @@ proptest! {
         let sequences = trie.shape.open_sequences() + extra_sequences;
         let cells = trie.shape.longest + extra_cells;
         check(&requests, &trie, Limits { batch_tokens, rows, sequences, cells, shared_tokens });
+    }
+
+    #[test]
+    fn every_text_grows_on_its_own_past_within_the_limits(
+        texts in vec((vec(0..3, 1..12), 0..6usize, 0..4usize), 1..30),
+        rows in 1..12usize,
+        extra_tokens in 0..30usize,
+        extra_sequences in 0..12usize,
+        extra_cells in 0..60usize,
+        shared_tokens: bool,
+    ) {
+        let mut builder = TrieBuilder::default();
+        for (request, (prompt, grown, unused)) in texts.iter().enumerate() {
+            builder.add_growing(request, prompt, grown + unused);
+        }
+        let trie = builder.finish();
+        let sequences = trie.shape.open_sequences() + extra_sequences;
+        let (batch_tokens, cells) = (rows + extra_tokens, trie.shape.longest + extra_cells);
+        let limits = Limits { batch_tokens, rows, sequences, cells, shared_tokens };
+        let (mut schedule, mut memory) = (Schedule::new(&trie, limits), Memory::default());
+        let (mut growers, mut counts) = (Vec::<Grower>::new(), vec![0; texts.len()]);
+        let own_token = |grower: &Grower| 10 + grower.request as Token;
+        loop {
+            let tokens: Vec<_> = growers.iter().map(own_token).collect();
+            let Some(batch) = schedule.next_with(&mut growers, &tokens) else { break };
+            let histories = memory.evaluate(&batch, limits);
+            assert_eq!(batch.rows.len(), growers.len());
+            for (place, row) in batch.rows.iter().enumerate().rev() {
+                let request = growers[place].request;
+                let grown = vec![own_token(&growers[place]); counts[request]];
+                assert_eq!(histories[row.token_index], [&texts[request].0[..], &grown].concat());
+                counts[request] += 1;
+                if counts[request] > texts[request].1 {
+                    memory.drop_sequence(schedule.release(growers.remove(place)));
+                }
+            }
+        }
+        assert!(memory.0.is_empty());
+        assert_eq!(counts, texts.iter().map(|text| text.1 + 1).collect::<Vec<_>>());
     }
 }
 

@@ -27,11 +27,20 @@ pub struct Segment {
     pub children: Vec<usize>,
     /// In order of position.
     pub reads: Vec<Read>,
+    /// Of a leaf whose text goes on: the most tokens that will be evaluated after it.
+    pub growth: Option<usize>,
+}
+
+impl Segment {
+    pub fn cells(&self) -> usize {
+        self.tokens.len() + self.growth.unwrap_or(0)
+    }
 }
 
 /// The sizes that decide how large a context a trie needs.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Shape {
+    /// This and `longest` count what leaves may grow by.
     pub tokens: usize,
     pub longest: usize,
     pub leaves: usize,
@@ -78,6 +87,20 @@ impl TrieBuilder {
         }
     }
 
+    /// Asks for the logits after `prompt`, in a leaf of its own, which no other prompt shares.
+    pub fn add_growing(&mut self, request: usize, prompt: &[Token], growth: usize) {
+        let position = prompt.len() - 1;
+        let parent = self.insert(ROOT, &prompt[..position]);
+        self.segments.push(Segment {
+            parent,
+            start: position,
+            tokens: prompt[position..].to_vec(),
+            children: Vec::new(),
+            reads: vec![Read { position, target: 0, request, continuation: 0 }],
+            growth: Some(growth),
+        });
+    }
+
     /// Returns the segment that ends with the last of `tokens`.
     fn insert(&mut self, mut at: usize, mut tokens: &[Token]) -> usize {
         while let Some(&first) = tokens.first() {
@@ -111,6 +134,11 @@ impl TrieBuilder {
         upper
     }
 
+    /// Leaves out those that are empty.
+    pub fn finish_all(builders: impl IntoIterator<Item = Self>) -> Vec<Trie> {
+        builders.into_iter().map(Self::finish).filter(|trie| trie.shape.tokens > 0).collect()
+    }
+
     pub fn finish(self) -> Trie {
         let Self { mut segments, reads, .. } = self;
         let mut holder = (ROOT, ROOT);
@@ -140,8 +168,8 @@ impl TrieBuilder {
         for segment in &mut segments {
             segment.children.sort_by_key(|&child| leaves[child]);
             segment.reads.sort_by_key(|read| read.position);
-            shape.tokens += segment.tokens.len();
-            shape.longest = shape.longest.max(segment.start + segment.tokens.len());
+            shape.tokens += segment.cells();
+            shape.longest = shape.longest.max(segment.start + segment.cells());
             shape.rows += segment.reads.chunk_by(|a, b| a.position == b.position).count();
         }
         Trie { segments, shape }

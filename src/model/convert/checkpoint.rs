@@ -16,6 +16,7 @@ use crate::engine;
 use crate::error::refuse;
 use crate::gguf::{Metadata, Precision, TensorInfo, Writer};
 use crate::hub::{Event, step, storage};
+use crate::memory::Memory;
 use crate::model::cache::Cache;
 use crate::model::quant::Quant;
 use crate::model::source::Source;
@@ -135,14 +136,7 @@ impl<'a> Checkpoint<'a> {
 }
 
 fn check_memory(model_bytes: u64, on_event: &dyn Fn(Event)) -> Result<()> {
-    // Some platforms and sandboxes do not tell.
-    let Ok(mut system) = sysinfo::System::new() else { return Ok(()) };
-    system.refresh_memory();
-    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    let total = system.total_memory().min(limit);
-    if total == 0 {
-        return Ok(());
-    }
+    let Some(Memory { total, .. }) = Memory::read() else { return Ok(()) };
     let (needed, has) = (DecimalBytes(WORKING_MEMORY), DecimalBytes(total));
     ensure!(WORKING_MEMORY <= total, "{needed} of memory is needed, and there is {has}");
     if model_bytes > total {

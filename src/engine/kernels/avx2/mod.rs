@@ -8,6 +8,7 @@ mod softmax;
 mod tiles;
 
 use std::arch::x86_64::*;
+use std::cell::Cell;
 
 use bytemuck::cast;
 pub use rounding::*;
@@ -20,6 +21,12 @@ pub const ROWS: usize = 4;
 pub const LANES: usize = 16;
 
 pub type Tile<T> = [[T; LANES]; ROWS];
+
+/// Which of `count` rows stands in a tile that starts at `first`. A short tile repeats the last.
+#[inline(always)]
+pub fn tile_row(first: usize, row: usize, count: usize) -> usize {
+    (first + row).min(count - 1)
+}
 
 pub fn detected() -> bool {
     is_x86_feature_detected!("avx2")
@@ -47,28 +54,37 @@ fn narrow([low, high]: [__m256i; 2]) -> __m256i {
     _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packs_epi32(low, high))
 }
 
-/// `e^x` for `x <= 0`, to a relative error of 3e-7, and exactly 0 below -80.
+/// `e^x × 2^TWOS` for `x <= 0`, to a relative error of 3e-7. Below -80 it is that of -80, and a
+/// NaN stays one.
 #[inline]
 #[target_feature(enable = "avx2,fma,f16c")]
-fn exp(x: __m256) -> __m256 {
+fn exp<const TWOS: i32>(x: __m256) -> __m256 {
     let splat = |value| _mm256_set1_ps(value);
-    let twos = _mm256_cvtps_epi32(_mm256_mul_ps(x, splat(std::f32::consts::LOG2_E)));
-    let rest = _mm256_fnmadd_ps(_mm256_cvtepi32_ps(twos), splat(std::f32::consts::LN_2), x);
-    let mut series = splat(1.0 / 720.0);
-    for coefficient in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+    let (x, log2_e) = (_mm256_max_ps(splat(-80.0), x), splat(std::f32::consts::LOG2_E));
+    // Adding this rounds to a whole number, and leaves its biased exponent in the last bits.
+    let shift = splat(((3 << 22) + 127 + TWOS) as f32);
+    let shifted = _mm256_fmadd_ps(x, log2_e, shift);
+    let rest = _mm256_fmsub_ps(x, log2_e, _mm256_sub_ps(shifted, shift));
+    // The closest polynomial to 2^rest from -1/2 to 1/2.
+    let mut series = splat(0.001_326_472_7);
+    for coefficient in
+        [0.009_671_513, 0.055_507_336, 0.240_222_42, std::f32::consts::LN_2 - 1.8e-7, 1.0]
+    {
         series = _mm256_fmadd_ps(series, rest, splat(coefficient));
     }
-    let scaled = _mm256_add_epi32(_mm256_castps_si256(series), _mm256_slli_epi32::<23>(twos));
-    _mm256_and_ps(_mm256_castsi256_ps(scaled), _mm256_cmp_ps::<_CMP_GT_OQ>(x, splat(-80.0)))
+    _mm256_mul_ps(series, cast(_mm256_slli_epi32::<23>(cast(shifted))))
 }
 
-/// For a multiple of 16 values.
+/// Eight floats that a result may be written over while they are read.
+pub type Group = Cell<[f32; 8]>;
+
+/// For an even number of groups.
 #[inline]
 #[target_feature(enable = "avx2,fma,f16c")]
-pub fn sum_of_squares(values: &[f32]) -> f64 {
+pub fn sum_of_squares(values: &[Group]) -> f64 {
     let mut sums = [_mm256_setzero_pd(); 4];
-    for &group in values.as_chunks::<LANES>().0 {
-        for (sum, quarter) in sums.iter_mut().zip(cast::<_, [__m128; 4]>(group)) {
+    for [low, high] in values.as_chunks().0 {
+        for (sum, quarter) in sums.iter_mut().zip(cast::<_, [__m128; 4]>([low.get(), high.get()])) {
             let wide = _mm256_cvtps_pd(quarter);
             *sum = _mm256_fmadd_pd(wide, wide, *sum);
         }
@@ -77,16 +93,39 @@ pub fn sum_of_squares(values: &[f32]) -> f64 {
     cast::<_, [f64; 4]>(sum).iter().sum()
 }
 
-/// `silu(gate) × value`, for a multiple of 16 values.
 #[inline]
 #[target_feature(enable = "avx2,fma,f16c")]
-pub fn gate(gates: &[f32], values: &[f32], results: &mut [f32]) {
+pub fn add(firsts: &[Group], seconds: &[Group], results: &[Group]) {
+    for ((result, first), second) in results.iter().zip(firsts).zip(seconds) {
+        result.set(cast(_mm256_add_ps(cast(first.get()), cast(second.get()))));
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx2,fma,f16c")]
+pub fn multiply(firsts: &[Group], seconds: &[Group], results: &[Group]) {
+    for ((result, first), second) in results.iter().zip(firsts).zip(seconds) {
+        result.set(cast(_mm256_mul_ps(cast(first.get()), cast(second.get()))));
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx2,fma,f16c")]
+pub fn scale(values: &[Group], factor: f32, results: &[Group]) {
+    for (result, value) in results.iter().zip(values) {
+        result.set(cast(_mm256_mul_ps(cast(value.get()), _mm256_set1_ps(factor))));
+    }
+}
+
+/// `silu(gate) × value`.
+#[inline]
+#[target_feature(enable = "avx2,fma,f16c")]
+pub fn gate(gates: &[Group], values: &[Group], results: &[Group]) {
     let one = _mm256_set1_ps(1.0);
-    let sources = gates.as_chunks::<8>().0.iter().zip(values.as_chunks::<8>().0);
-    for (result, (&gate, &value)) in results.as_chunks_mut::<8>().0.iter_mut().zip(sources) {
-        let gate = cast(gate);
-        let decay = exp(_mm256_or_ps(gate, _mm256_set1_ps(-0.0)));
+    for ((result, gate), value) in results.iter().zip(gates).zip(values) {
+        let gate = cast(gate.get());
+        let decay = exp::<0>(_mm256_or_ps(gate, _mm256_set1_ps(-0.0)));
         let sigmoid = _mm256_div_ps(_mm256_blendv_ps(one, decay, gate), _mm256_add_ps(one, decay));
-        *result = cast(_mm256_mul_ps(_mm256_mul_ps(gate, sigmoid), cast(value)));
+        result.set(cast(_mm256_mul_ps(_mm256_mul_ps(gate, sigmoid), cast(value.get()))));
     }
 }

@@ -16,7 +16,7 @@ pub struct Pairs(pub(super) [__m256i; 2]);
 #[derive(Clone, Copy)]
 pub struct Rounding<const OUTLIERS: usize = 0> {
     pub step: f32,
-    /// The block's own term in Winograd's formula; see `multiply_add`.
+    /// The block's own term in Winograd's formula; see `Factors::multiply`.
     pub(super) own_term: i32,
     pub(super) outliers: [Outlier; OUTLIERS],
 }
@@ -31,7 +31,8 @@ impl<const OUTLIERS: usize> Default for Rounding<OUTLIERS> {
 #[derive(Clone, Copy, Zeroable)]
 pub(super) struct Outlier {
     pub(super) value: f32,
-    pub(super) pair: u32,
+    /// Of its `Pairs` in a panel, in bytes.
+    pub(super) offset: u32,
     /// 1 in the value's place in its pair, and 0 in the other.
     pub(super) place: [i16; 2],
 }
@@ -39,23 +40,25 @@ pub(super) struct Outlier {
 /// The roundings of a panel's 16 rows.
 #[derive(Clone, Copy, Default)]
 pub struct PanelRounding {
-    pub(super) step: [f32; LANES],
-    pub(super) own_term: [i32; LANES],
+    pub step: [f32; LANES],
+    pub(super) minus_own_term: [i32; LANES],
 }
 
 impl PanelRounding {
     pub fn set(&mut self, lane: usize, rounding: Rounding) {
         self.step[lane] = rounding.step;
-        self.own_term[lane] = rounding.own_term;
+        self.minus_own_term[lane] = rounding.own_term.wrapping_neg();
     }
 }
 
-/// Two blocks of this length have a dot product below 2^31, by Cauchy-Schwarz.
-const LARGEST_NORM: f32 = 46_000.0;
+/// Two blocks of this length have a dot product below 2^31, by Cauchy-Schwarz, even when rounding
+/// 1,024 values has added 16 to it.
+const LARGEST_NORM: f32 = 46_320.0;
 /// Two values of this size can be added in 16 bits.
 pub const LARGEST_FACTOR: f32 = 16_383.0;
 
 /// Converts half-precision floats, several times as fast as ggml's portable code.
+#[inline]
 #[target_feature(enable = "avx2,fma,f16c")]
 pub fn widen(stored: &[f16], floats: &mut [f32]) {
     let ((groups, rest), (slots, last_slots)) =
@@ -77,29 +80,60 @@ pub fn round(values: &[f32], largest: f32, rounded: &mut [i16]) -> Rounding {
         return round(&[values, &[0.0; LANES][rest.len()..]].concat(), largest, rounded);
     }
 
-    let (mut peaks, mut squares) = ([_mm256_setzero_ps(); 2], [_mm256_setzero_ps(); 2]);
+    round_by(step_for(groups, largest), groups, rounded)
+}
+
+/// As [`round`], for 16 short rows that follow each other, padded already. Finding all their steps
+/// first lets the processor overlap the waits for roots and quotients.
+#[target_feature(enable = "avx2,fma,f16c")]
+pub fn round_panel(rows: &[f32], largest: f32, rounded: &mut [i16]) -> PanelRounding {
+    let (width, mut panel) = (rows.len() / LANES, PanelRounding::default());
+    for (step, row) in panel.step.iter_mut().zip(rows.chunks_exact(width)) {
+        *step = step_for(row.as_chunks().0, largest);
+    }
+    for (lane, (row, rounded)) in rows.chunks(width).zip(rounded.chunks_mut(width)).enumerate() {
+        panel.set(lane, round_by(panel.step[lane], row.as_chunks().0, rounded));
+    }
+    panel
+}
+
+/// The finest step that keeps the values within `largest`, and their norm within its limit.
+#[inline]
+#[target_feature(enable = "avx2,fma,f16c")]
+fn step_for(groups: &[[f32; LANES]], largest: f32) -> f32 {
+    let (mut peaks, mut squares) = ([_mm256_setzero_ps(); 2], [[_mm256_setzero_ps(); 2]; 2]);
     for group in groups {
-        for ((peak, square), x) in peaks.iter_mut().zip(&mut squares).zip(halves(group)) {
+        // Two sets of sums take turns, as each has to wait for its last addition.
+        let [mut first, second] = squares;
+        for ((peak, square), x) in peaks.iter_mut().zip(&mut first).zip(halves(group)) {
             *peak = _mm256_max_ps(*peak, _mm256_andnot_ps(_mm256_set1_ps(-0.0), x));
             *square = _mm256_fmadd_ps(x, x, *square);
         }
+        squares = [second, first];
     }
+    let squares =
+        [_mm256_add_ps(squares[0][0], squares[0][1]), _mm256_add_ps(squares[1][0], squares[1][1])];
     let peak = greatest(_mm256_max_ps(peaks[0], peaks[1]));
     let [a, b, c, d, e, f, g, h]: [f32; 8] = cast(_mm256_add_ps(squares[0], squares[1]));
     let norm = (((a + e) + (c + g)) + ((b + f) + (d + h))).sqrt();
-    let step = if norm.is_nan() || peak.is_infinite() {
+    if norm.is_nan() || peak.is_infinite() {
         f32::NAN
     } else if (1e-15..1e15).contains(&peak) {
-        (norm / LARGEST_NORM).max(peak / largest)
+        (norm * (1.0 / LARGEST_NORM)).max(peak * (1.0 / largest))
     } else {
         // The squares have left the range of a float, so the norm is bounded instead.
-        (peak * ((values.len() as f32).sqrt() / LARGEST_NORM).max(1.0 / largest))
+        (peak * (((LANES * groups.len()) as f32).sqrt() / LARGEST_NORM).max(1.0 / largest))
             .max(f32::MIN_POSITIVE)
-    };
+    }
+}
 
+#[inline]
+#[target_feature(enable = "avx2,fma,f16c")]
+fn round_by(step: f32, groups: &[[f32; LANES]], rounded: &mut [i16]) -> Rounding {
     let factor = _mm256_set1_ps(1.0 / step);
     let mut own_terms = _mm256_setzero_si256();
-    for (group, slot) in groups.iter().zip(rounded[..values.len()].as_chunks_mut::<LANES>().0) {
+    for (group, slot) in groups.iter().zip(&mut rounded.as_chunks_mut::<LANES>().0[..groups.len()])
+    {
         let [low, high] = halves(group);
         let packed = narrow([
             _mm256_cvtps_epi32(_mm256_mul_ps(low, factor)),
@@ -146,7 +180,8 @@ pub fn round_without_outliers<const OUTLIERS: usize>(
         }
         let index = (largest & INDEX) as usize;
         let value = std::mem::take(&mut copy[index]);
-        *outlier = Outlier { value, pair: index as u32 / 2, place: [[1, 0], [0, 1]][index % 2] };
+        let offset = (index / 2 * size_of::<Pairs>()) as u32;
+        *outlier = Outlier { value, offset, place: [[1, 0], [0, 1]][index % 2] };
     }
     let Rounding { step, own_term, .. } = round(copy, LARGEST_FACTOR, rounded);
     Rounding { step, own_term, outliers }
