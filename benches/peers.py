@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parent.parent
 MMLU = ["mmlu", "--subjects", "anatomy,management"]
 # Slots, and flash attention.
 SERVER_SETTINGS = [(1, "on"), (2, "on"), (4, "on"), (1, "off")]
+GENERATING_SETTINGS = [(4, "on"), (8, "on"), (8, "off"), (16, "on"), (16, "off")]
 
 
 @dataclass
@@ -37,6 +38,12 @@ WORKLOADS = {
     "360m": Workload("smollm2-360m-instruct:Q4_K_M", MMLU, ["server"], 314.6e6),
     "1.7b": Workload(
         "smollm2-1.7b-instruct:Q4_K_M", [*MMLU, "--limit", "30"], ["server"], 1610.6e6
+    ),
+    "gsm8k": Workload(
+        "smollm2-135m:Q8_0",
+        ["gsm8k", "--limit", "100", "--new-tokens", str(runners.NEW_TOKENS)],
+        ["server"],
+        SMALL,
     ),
     "0-shot": Workload("smollm2-135m:Q8_0", [*MMLU, "--shots", "0"], ["kernels"], SMALL),
     "chinese": Workload(
@@ -92,9 +99,8 @@ def compare(args: argparse.Namespace, name: str, folder: Path) -> None:
             return "--kernels llama", lambda: logitmark("llama")
         if kind == "server" and args.llama_bin:
             sample = requests[: len(requests) // 4]
-            slots, flash = min(
-                SERVER_SETTINGS, key=lambda pair: server(pair[0], pair[1], sample).seconds
-            )
+            settings = GENERATING_SETTINGS if "stop" in sample[0] else SERVER_SETTINGS
+            slots, flash = min(settings, key=lambda pair: server(pair[0], pair[1], sample).seconds)
             return f"llama-server -np {slots} -fa {flash}", lambda: server(slots, flash, requests)
         if kind == "perplexity" and args.llama_bin:
             program = args.llama_bin / "llama-perplexity"
@@ -131,7 +137,9 @@ def main() -> None:
     parser.add_argument("--logitmark", type=Path, default=ROOT / "target/release/logitmark")
     parser.add_argument("--llama-bin", type=Path, help="holds llama-server and llama-perplexity")
     parser.add_argument("--lm-eval", type=Path, help="the lm_eval program")
-    parser.add_argument("--data", type=Path, help="holds mmlu/ and ceval/; else they download")
+    parser.add_argument(
+        "--data", type=Path, help="has a folder for each benchmark; else they download"
+    )
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--skip", nargs="+", choices=["perplexity", "server"], default=[])

@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any
 
 Request = dict[str, Any]
+# For each request that asks for text.
+NEW_TOKENS = 128
 
 
 @dataclass
@@ -49,7 +51,7 @@ def measure(
 def llama_server(
     program: Path, model: Path, requests: list[Request], threads: int, slots: int, flash: str
 ) -> Measure:
-    """One predicted token a request, with the prompt cache on and every slot kept busy."""
+    """With the prompt cache on and every slot kept busy. To score, it predicts one token."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -61,7 +63,9 @@ def llama_server(
         return response.status, response.read()
 
     def ask(request: Request) -> None:
-        options = {"n_predict": 1, "n_probs": 20, "temperature": 0, "cache_prompt": True}
+        options: Request = {"n_predict": 1, "n_probs": 20, "temperature": 0, "cache_prompt": True}
+        if "stop" in request:
+            options |= {"n_predict": NEW_TOKENS, "n_probs": 0, "stop": request["stop"]}
         status, reply = call("/completion", {"prompt": request["prompt"], **options})
         if status != 200:
             raise RuntimeError(f"llama-server answered {status}: {reply!r}")
@@ -78,7 +82,8 @@ def llama_server(
             list(pool.map(ask, requests))
 
     # No more cache than the prompts need, and no spare copies of it: its least memory.
-    sizes = ["-c", 2048 * slots, "-np", slots, "--cache-ram", 0, "-fa", flash, "--no-warmup"]
+    cells = 1024 if "stop" in requests[0] else 2048
+    sizes = ["-c", cells * slots, "-np", slots, "--cache-ram", 0, "-fa", flash, "--no-warmup"]
     address = ["--host", "127.0.0.1", "--port", port]
     return measure([program, "-m", model, "-t", threads, *sizes, *address], client)
 
