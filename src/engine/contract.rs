@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-/// Rises with each change that moves log-probabilities: to the kernels, to tokenizing, or to
-/// another llama.cpp. Results of two values never share a run.
-pub const ARITHMETIC: u32 = 2;
+/// Rises with each change that moves everyone's log-probabilities: to tokenizing, or to another
+/// llama.cpp.
+pub const ARITHMETIC: u32 = 1;
 
 /// A prompt and its candidate continuations.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -138,6 +138,17 @@ pub enum Kernels {
     Llama,
 }
 
+impl Kernels {
+    /// Rises with [`ARITHMETIC`], and with each change to these kernels that moves
+    /// log-probabilities. Results of two values never share a run.
+    pub fn arithmetic(self) -> u32 {
+        match self {
+            Self::Logitmark => ARITHMETIC + 1,
+            Self::Llama => ARITHMETIC,
+        }
+    }
+}
+
 /// How to run a model. What is left unset is chosen for the machine and the model.
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
@@ -161,7 +172,7 @@ pub struct Description {
     /// The model's trained context, or the one that the settings asked for.
     pub context: usize,
     pub kernels: Kernels,
-    /// The [`ARITHMETIC`] of the release that ran it.
+    /// The [`Kernels::arithmetic`] of the release that ran it.
     pub arithmetic: u32,
     /// `CPU`, or the GPUs' models. It decides results, unlike `build` and `threads`.
     pub device: String,

@@ -92,7 +92,7 @@ impl Engine {
             parameters: model.parameters(),
             context: settings.context.unwrap_or(model.trained_context()),
             kernels,
-            arithmetic: super::ARITHMETIC,
+            arithmetic: kernels.arithmetic(),
             device,
             threads,
             build: llama::build().into(),
