@@ -9,11 +9,12 @@ use anyhow::Result;
 use encoding_rs_io::DecodeReaderBytes;
 use serde::Deserialize;
 
+use super::writing::Writing;
 use super::{Average, Language, Wording};
-use crate::dataset::{DataFile, Layout, Split};
+use crate::dataset::{DataFile, Item, Layout, Split};
 use crate::error::{OrRefuse, refuse};
 
-pub const BUILTIN: [(&str, &str); 8] = [
+pub const BUILTIN: [(&str, &str); 12] = [
     ("demo", include_str!("builtin/demo.toml")),
     ("ceval", include_str!("builtin/ceval.toml")),
     ("cmmlu", include_str!("builtin/cmmlu.toml")),
@@ -22,6 +23,10 @@ pub const BUILTIN: [(&str, &str); 8] = [
     ("agieval", include_str!("builtin/agieval.toml")),
     ("arc-easy", include_str!("builtin/arc-easy.toml")),
     ("arc-challenge", include_str!("builtin/arc-challenge.toml")),
+    ("gsm8k", include_str!("builtin/gsm8k.toml")),
+    ("math", include_str!("builtin/math.toml")),
+    ("humaneval", include_str!("builtin/humaneval.toml")),
+    ("gaokao-subjective", include_str!("builtin/gaokao-subjective.toml")),
 ];
 
 const DEMO: [(&str, &str); 8] = [
@@ -63,6 +68,10 @@ pub struct Definition {
     pub prompt: Wording,
     /// Applies on top of `prompt` where the options' texts are scored.
     pub cloze: Wording,
+    /// Applies on top of `prompt` where the model reasons first.
+    pub cot: Wording,
+    /// Set where the model writes its answers.
+    pub generation: Option<Writing>,
     /// Departures from the above, which is the `official` protocol.
     pub protocols: BTreeMap<String, Protocol>,
     /// Each subject's title.
@@ -95,6 +104,9 @@ pub struct Published {
     /// Whether it is read like a user's file, and not byte for byte.
     #[serde(default)]
     pub tidy: bool,
+    /// Whether its files hold a split each, whatever their names, and not a subject each.
+    #[serde(default)]
+    pub by_split: bool,
 }
 
 impl Published {
@@ -108,6 +120,7 @@ impl Published {
 pub struct Protocol {
     pub average: Option<Average>,
     pub prompt: Wording,
+    pub generation: Option<Writing>,
     /// A subject that is listed here leaves its other groups of that dimension.
     pub groups: SubjectGroups,
 }
@@ -163,6 +176,20 @@ impl Definition {
 
     pub fn protocol_names(&self) -> Vec<String> {
         [self.own_protocol().to_owned()].into_iter().chain(self.protocols.keys().cloned()).collect()
+    }
+
+    /// The protocol in which the model writes its answers, where that is not the default.
+    pub fn generating_protocol(&self) -> Option<&str> {
+        let found = self.protocols.iter().find(|(_, protocol)| protocol.generation.is_some());
+        found.map(|(name, _)| name.as_str())
+    }
+
+    /// Where the files are by split, an item's subject is the only one, or the one of its title.
+    pub fn name_subject(&self, item: &mut Item) {
+        let is_its = |title: &String| self.subjects.len() == 1 || *title == item.subject;
+        if let Some((name, _)) = self.subjects.iter().find(|(_, title)| is_its(title)) {
+            item.subject.clone_from(name);
+        }
     }
 
     /// The name of the default protocol. `official` always selects it.

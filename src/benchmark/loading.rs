@@ -9,8 +9,9 @@ use super::definition::{Definition, Protocol, SubjectGroups};
 use super::design::Spare;
 use super::shots::{self, Pools};
 use super::sources::{self, Sources};
+use super::writing::{self, Writing};
 use super::{Benchmark, BySubject, Language, Loaded, Selection, Subject, Template, ids};
-use super::{Style, Subset, dev};
+use super::{Check, Style, Subset, dev};
 use crate::dataset::{self, Fault, Groups, Item, Layout, Split, first_few, wholes};
 use crate::error::{OrRefuse, refuse};
 use crate::hub::Event;
@@ -29,7 +30,10 @@ pub fn load_with_examples(
     let definition = Definition::find(spec)?;
     let own_protocol = definition.own_protocol();
     let protocol_name = selection.protocol.as_deref().filter(|name| *name != "official");
-    let protocol_name = protocol_name.unwrap_or(own_protocol);
+    let asked_style = selection.scoring.style.or(selection.scoring.check.map(|_| Style::Generate));
+    let generating =
+        definition.generating_protocol().filter(|_| asked_style == Some(Style::Generate));
+    let protocol_name = protocol_name.or(generating).unwrap_or(own_protocol);
     let official = Protocol::default();
     let protocol = definition
         .protocols
@@ -48,9 +52,17 @@ pub fn load_with_examples(
         encoding: Some("utf-8".into()),
         ..Layout::default()
     });
-    let layout =
-        selection.layout.clone().or(definition.read.clone()).or(publishers.unwrap_or_default());
+    let writing = protocol.generation.as_ref().or(definition.generation.as_ref());
+    let defined_style = writing.map(|_| Style::Generate).or(definition.style);
+    let layout = Layout {
+        written: asked_style.or(defined_style) == Some(Style::Generate),
+        explained: selection.scoring.cot,
+        ..selection.layout.clone().or(definition.read.clone()).or(publishers.unwrap_or_default())
+    };
     let mut contents = dataset::read(&files, &layout)?;
+    if definition.published.as_ref().is_some_and(|published| published.by_split) {
+        contents.splits.values_mut().flatten().for_each(|item| definition.name_subject(item));
+    }
     let mut notes = Vec::new();
     if let Some(licence) = &definition.licence {
         notes.push(format!(
@@ -58,7 +70,7 @@ pub fn load_with_examples(
             definition.credit.as_ref().unwrap_or(&definition.name)
         ));
     }
-    notes.extend(definition.adapted.clone());
+    notes.extend(definition.adapted.clone().filter(|_| protocol.generation.is_none()));
     if !is_published && definition.embedded.is_empty() {
         notes.append(&mut contents.notes);
     }
@@ -75,7 +87,11 @@ pub fn load_with_examples(
 
     // All that depends on the whole set is settled before the selection narrows it, so that an
     // item has the same prompt in every selection.
-    let count = selection.shots.or(definition.shots);
+    let forgone = writing::forgoes_shots(&pool, &definition, selection, &mut notes).then_some(0);
+    let count = forgone.or(selection.shots).or(definition.shots);
+    // Only shots show their explanations, so that the items are those of any other run.
+    let choices = items.values_mut().flatten().filter(|item| !item.is_free_form());
+    choices.for_each(|item| item.texts = None);
     let pools = Pools::new(pool, &mut items, is_published, &mut notes);
     let spare = Spare::new(&pools, count.unwrap_or(shots::DEFAULT), more, items.values().flatten());
     sources::check_subjects(
@@ -86,8 +102,8 @@ pub fn load_with_examples(
     if !selection.subjects.is_empty() {
         items.retain(|subject, _| selection.subjects.contains(subject));
     }
-    let own_style = definition.style.unwrap_or_else(|| Style::of(items.values().flatten()));
-    let style = selection.scoring.style.unwrap_or(own_style);
+    let own_style = defined_style.unwrap_or_else(|| Style::of(items.values().flatten()));
+    let style = asked_style.unwrap_or(own_style);
     let subset = Subset::of(selection, &items);
     let mut subjects = BTreeMap::new();
     for (name, items) in &mut items {
@@ -101,11 +117,19 @@ pub fn load_with_examples(
     }
     let shots = pools.shots(items.keys(), count, &mut notes)?;
     let dev = dev::spare(&pools, items.keys(), &shots);
+    let scoring = selection.scoring.settle(style, items.values().flatten());
+    let scoring = writing.unwrap_or(&Writing::default()).settle(scoring, &mut items)?;
+    // Letters that are written answer the same prompt as letters that are scored.
+    let style = if scoring.check == Some(Check::Letters) { Style::Letters } else { style };
     let template = |language| {
         let own = [&definition.prompt, &protocol.prompt];
-        let mut template = Template::standard(style, language).with_own(own, style == own_style);
+        let suits = style == own_style || scoring.style() == own_style;
+        let mut template = Template::standard(style, language).with_own(own, suits);
         if style == Style::Cloze {
             template = template.with(&definition.cloze);
+        }
+        if scoring.cot && protocol_name == own_protocol {
+            template = template.with(&definition.cot);
         }
         (language, template.with(&selection.wording))
     };
@@ -115,7 +139,7 @@ pub fn load_with_examples(
         protocol: protocol_name.into(),
         shots: shots.values().map(Vec::len).max().unwrap_or(0),
         average: protocol.average.unwrap_or(definition.average),
-        scoring: selection.scoring.settle(style, items.values().flatten()),
+        scoring,
         subset,
         templates: languages.into_iter().map(template).collect(),
         subjects,

@@ -12,6 +12,7 @@ mod shots;
 mod sources;
 mod summary;
 mod template;
+mod writing;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

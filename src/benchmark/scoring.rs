@@ -3,6 +3,7 @@
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use crate::checks::overlap::BleuTokenizer;
 use crate::dataset::{Item, OptionKind};
 
 /// Whose probability is taken.
@@ -19,7 +20,6 @@ pub enum Style {
     /// Every token of a text file
     Perplexity,
     /// None: the model writes its answer
-    #[value(skip)]
     Generate,
 }
 
@@ -43,9 +43,18 @@ pub enum Check {
     Judge,
 }
 
+impl Check {
+    pub fn reads_letters(self) -> bool {
+        matches!(self, Self::Letters | Self::Gaokao)
+    }
+}
+
 impl Style {
     /// The style that the items call for.
-    pub(super) fn of<'a>(mut items: impl Iterator<Item = &'a Item>) -> Self {
+    pub(super) fn of<'a>(mut items: impl Iterator<Item = &'a Item> + Clone) -> Self {
+        if items.clone().any(Item::is_free_form) {
+            return Self::Generate;
+        }
         let are_labels = items.all(|item| item.option_kind == OptionKind::Labels);
         if are_labels { Self::Labels } else { Self::Letters }
     }
@@ -99,6 +108,9 @@ pub struct Scoring {
     pub temperature: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub top_p: Option<f64>,
+    /// Follows from the references.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bleu_tokenizer: Option<BleuTokenizer>,
 }
 
 impl Scoring {
@@ -109,6 +121,26 @@ impl Scoring {
 
     pub fn style(&self) -> Style {
         self.style.unwrap_or_default()
+    }
+
+    /// Whether prompts list lettered options, be the letters then scored or written.
+    pub fn lists_letters(&self) -> bool {
+        self.style() == Style::Letters || self.check == Some(Check::Letters)
+    }
+
+    /// Whether the text was generated elsewhere, under settings that are not known.
+    pub fn is_imported(&self) -> bool {
+        self.style() == Style::Generate && self.new_tokens.is_none()
+    }
+
+    /// The item's own id or, where one written text answers all its sub-questions, the whole's.
+    pub fn prompt_id<'a>(&self, item: &'a Item) -> &'a str {
+        if self.check == Some(Check::Gaokao) { item.whole_id() } else { &item.id }
+    }
+
+    /// Whether the likelihood of the item's reference is measured. After reasoning it would tell nothing.
+    pub fn scores_reference(&self, item: &Item) -> bool {
+        self.check == Some(Check::Overlap) && !self.cot && !item.texts().reference.is_empty()
     }
 
     /// The item's method, if it is multi-select.
@@ -124,7 +156,10 @@ impl Scoring {
     ) -> Self {
         let implied = self.threshold.map(|_| MultiMethod::Threshold);
         let has_multi = items.into_iter().any(|item| item.multi);
-        let multi = has_multi.then(|| self.multi.or(implied).unwrap_or_default());
+        let written = (style == Style::Generate).then_some(MultiMethod::Sets);
+        let multi = has_multi.then(|| written.or(self.multi).or(implied).unwrap_or_default());
+        let cot = self.cot && style != Style::Perplexity;
+        let temperature = self.temperature.filter(|&heat| heat > 0.0 && (cot || written.is_some()));
         Self {
             style: Some(style),
             normalization: match style {
@@ -135,7 +170,12 @@ impl Scoring {
             multi,
             threshold: self.threshold.filter(|_| multi == Some(MultiMethod::Threshold)),
             window: self.window.filter(|_| style == Style::Perplexity),
-            ..self
+            check: self.check.filter(|_| written.is_some()),
+            cot,
+            new_tokens: self.new_tokens.filter(|_| cot || written.is_some()),
+            temperature,
+            top_p: self.top_p.filter(|&share| share < 1.0 && temperature.is_some()),
+            bleu_tokenizer: None,
         }
     }
 }

@@ -33,7 +33,7 @@ impl Pools {
                 notes.push(format!("Examples that are no shots because they {reason}: {count}."));
             }
         };
-        leave_out(&mut pool, "have no key", &|shot| shot.answer.is_none());
+        leave_out(&mut pool, "have no key", &|shot| !shot.is_solved());
         leave_out(&mut pool, "are sub-questions", &|shot| shot.part.is_some());
         if !is_published && !pool.is_empty() {
             let scored: HashSet<_> = items.values().flatten().map(fingerprint).collect();

@@ -89,7 +89,11 @@ pub fn find(
         if !published.files.contains("{split}") && published.files.contains("{subject}") {
             files = named_as_published(files, published, &subjects);
         }
-        files = publishers_files(&files, &subjects, &wanted, pool).or_refuse(|| place)?;
+        let chosen = match published.by_split {
+            true => files_of_splits(&files, published, &wanted),
+            false => publishers_files(&files, &subjects, &wanted, pool),
+        };
+        files = chosen.or_refuse(|| place)?;
     } else {
         // A file that names no split may have sheets or lists that do.
         let is_unused = |file: &mut DataFile| match file.split {
@@ -222,6 +226,41 @@ fn named_as_published(
         Some(file.clone().with_subject(subject).with_split(split))
     };
     subjects.iter().filter_map(best).collect()
+}
+
+/// For each split, the files that name it: those at the published path if there are any, as a
+/// publisher may ship variants. A file that names no split is taken for the test split.
+fn files_of_splits(
+    files: &[DataFile],
+    published: &Published,
+    splits: &[Split],
+) -> Result<Vec<DataFile>> {
+    let mut chosen = Vec::new();
+    for &split in splits {
+        let path = published.files.replace("{split}", split.name());
+        let begins = |file: &DataFile| {
+            let name = Path::new(&file.name).file_name().unwrap_or_default().to_string_lossy();
+            name.split(['_', '-', '.']).next().and_then(Split::parse)
+        };
+        let tests: [&dyn Fn(&DataFile) -> bool; 4] = [
+            &|file| Path::new(&file.name).ends_with(&path),
+            &|file| file.split == Some(split),
+            &|file| file.split.is_none() && begins(file) == Some(split),
+            &|file| split == Split::Test && file.split.or(begins(file)).is_none(),
+        ];
+        let Some(is_its) = tests.into_iter().find(|test| files.iter().any(test)) else {
+            let advice = if split == Split::Train {
+                "; it holds the shots, so give --data the whole copy, or pass --shots 0"
+            } else {
+                ""
+            };
+            refuse!("there is no file of the {} split{advice}", split.name());
+        };
+        chosen.extend(
+            files.iter().filter(|file| is_its(file)).map(|file| file.clone().with_split(split)),
+        );
+    }
+    Ok(chosen)
 }
 
 /// For each subject and split, the files of one format: a publisher may ship several.

@@ -22,6 +22,12 @@ pub struct Template {
     /// Whether white space around a question is removed.
     pub trim: bool,
     pub drop: DropShots,
+    /// What ends a written answer after a plain prompt, besides the start of another question.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stop: Vec<String>,
+    /// Whether the model's chat template is used, where it has one, without being asked for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub chat: bool,
 }
 
 /// Which shot goes first when a prompt is longer than the context.
@@ -81,6 +87,8 @@ pub struct Wording {
     pub option: Option<String>,
     pub trim: Option<bool>,
     pub drop: Option<DropShots>,
+    pub stop: Option<Vec<String>>,
+    pub chat: Option<bool>,
 }
 
 impl Template {
@@ -105,14 +113,16 @@ impl Template {
             option: wording.option.unwrap_or(self.option),
             trim: wording.trim.unwrap_or(self.trim),
             drop: wording.drop.unwrap_or(self.drop),
+            stop: wording.stop.unwrap_or(self.stop),
+            chat: wording.chat.unwrap_or(self.chat),
         }
     }
 
     /// The wording for questions that come with none.
     pub fn standard(style: Style, language: Language) -> Self {
         let (instruction, item) = match (style, language) {
-            (Style::Cloze, Language::En) => ("", "Question: {question}\nAnswer:"),
-            (Style::Cloze, Language::Zh) => ("", "问题：{question}\n答案："),
+            (Style::Cloze | Style::Generate, Language::En) => ("", "Question: {question}\nAnswer:"),
+            (Style::Cloze | Style::Generate, Language::Zh) => ("", "问题：{question}\n答案："),
             (Style::Labels, Language::En) => (
                 "Classify each text with one of these labels: {labels}.",
                 "Text: {question}\nLabel:",
@@ -140,6 +150,8 @@ impl Template {
             option: "{letter}. {text}".into(),
             trim: true,
             drop: DropShots::Last,
+            stop: Vec::new(),
+            chat: style == Style::Generate,
         }
     }
 }

@@ -8,6 +8,13 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("Two subjects of a benchmark", "logitmark run -m model.gguf ceval --subjects law,logic"),
     ("What a quantization costs", "logitmark run -m smollm2-135m:F16 -m smollm2-135m:Q4_0 demo"),
     ("How much luck moves your score", "logitmark run -m model.gguf questions.csv --seeds 5"),
+    ("With reasoning before each answer", "logitmark run -m model.gguf ceval --cot"),
+    (
+        "Code, ten samples an item",
+        "logitmark run -m model.gguf humaneval --temperature 0.8 --seeds 10",
+    ),
+    ("Answers from another program", "logitmark mark gsm8k --responses answers.jsonl"),
+    ("GAOKAO-Bench's result files", "logitmark mark gaokao --responses Results/gpt_4_0314_obj"),
     ("A stored run, for a program", "logitmark report runs/old --format json"),
     ("A page with plots and every item", "logitmark report runs/old --format html > report.html"),
     ("Several runs in one table", "logitmark report runs/old runs/new --format csv > scores.csv"),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use logitmark::record::{Run, merge};
 use logitmark::report::{Report, to_csv};
-use logitmark::run::Destination;
+use logitmark::run::{Destination, write_samples};
 
 use super::report::{Format, OutputArgs};
 
@@ -27,7 +27,9 @@ impl Args {
     pub fn execute(self) -> Result<ExitCode> {
         Destination::Directory(&self.out).check()?;
         merge(&self.shards, &self.out)?;
-        let report = Report::new(&Run::open(&self.out)?, &self.output.intervals());
+        let run = Run::open(&self.out)?;
+        write_samples(&self.out, &run.manifest.benchmark)?;
+        let report = Report::new(&run, &self.output.intervals());
         let mut printer = self.output.printer(Format::Table);
         printer.report(&report)?;
         printer.finish(&report, || to_csv([&report]))?;

@@ -14,6 +14,7 @@ mod export;
 mod inspect;
 mod list;
 mod man;
+mod mark;
 mod merge;
 pub mod process;
 mod progress;
@@ -50,6 +51,7 @@ enum Command {
     Merge(merge::Args),
     Cases(cases::Args),
     Export(export::Args),
+    Mark(Box<mark::Args>),
     Prompts(prompts::Args),
     Inspect(inspect::Args),
     Score(score::Args),
@@ -79,6 +81,7 @@ impl Cli {
             Command::Merge(args) => args.execute(),
             Command::Cases(args) => args.execute(),
             Command::Export(args) => args.execute(),
+            Command::Mark(args) => args.execute(),
             Command::Prompts(args) => args.execute(),
             Command::Inspect(args) => args.execute(),
             Command::Score(args) => args.execute(),

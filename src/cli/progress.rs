@@ -36,6 +36,7 @@ pub fn display() -> impl FnMut(Event) {
             }
             progress = Some(Progress::new(done, pending, unit, time));
         }
+        Event::Note(note) => say(note),
         Event::Scored(amount) => progress.iter_mut().for_each(|progress| progress.advance(amount)),
     }
 }

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use logitmark::benchmark::{self, design};
+use logitmark::dataset::Item;
 use logitmark::error::BadInput;
 use logitmark::prompt::Variant;
 use serde::Serialize;
@@ -28,6 +29,9 @@ struct Line<'a> {
     prompt: String,
     continuations: Vec<String>,
     answer: Option<&'a str>,
+    /// What is to end the text, where the model writes one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stop: Option<Vec<String>>,
     /// These two only where seeds or orders are asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     seed: Option<u64>,
@@ -48,18 +52,26 @@ impl Args {
             say(note);
         }
         let has_variants = loaded.design.is_seeded() || loaded.design.cyclic;
+        let scoring = loaded.benchmark.scoring;
+        let mut items: Vec<&Item> = loaded.shard_items().collect();
+        items.dedup_by_key(|item| scoring.prompt_id(item));
         let mut out = BufWriter::with_capacity(1 << 16, stdout().lock());
         for variant in Variant::all(&loaded, None)? {
-            for item in loaded.shard_items() {
-                for rotation in 0..loaded.design.orders(item, loaded.benchmark.scoring) {
+            for item in &items {
+                let id = scoring.prompt_id(item);
+                for rotation in 0..loaded.design.orders(item, scoring) {
                     let order = variant.order(item, rotation);
                     let shown = design::arranged(item, &order);
                     let request = variant.prompter.request(&shown, variant.prompter.shots(item))?;
                     let line = Line {
-                        id: &item.id,
+                        id,
+                        stop: scoring
+                            .generates()
+                            .then(|| variant.prompter.stops(item))
+                            .transpose()?,
                         prompt: request.prompt,
                         continuations: request.continuations,
-                        answer: shown.answer.as_deref(),
+                        answer: shown.answer.as_deref().filter(|_| id == item.id),
                         seed: has_variants.then_some(variant.seed),
                         order: has_variants.then_some(&order),
                     };

@@ -37,6 +37,9 @@ pub struct Args {
     /// Put prompts through the model's own chat template
     #[arg(long)]
     chat: bool,
+    /// Keep prompts plain, where the benchmark would use the chat template
+    #[arg(long, conflicts_with = "chat")]
+    no_chat: bool,
     #[command(flatten)]
     selection: SelectionArgs,
     #[command(flatten)]
@@ -98,6 +101,7 @@ impl Args {
 
     fn load(&self, spec: &str) -> Result<Loaded> {
         let mut selection = self.selection.selection();
+        selection.wording.chat = self.no_chat.then_some(false);
         selection.design.debias.extend(&self.effort.debias);
         let mut data = benchmark::load(spec, &selection, &transfer::display())?;
         let model = self.models.get(self.only_model.unwrap_or(0));

@@ -28,7 +28,7 @@ pub struct SelectionArgs {
     /// Solved examples before each question [default: the benchmark's]
     #[arg(long, value_name = "N")]
     shots: Option<usize>,
-    /// Whose prompts and average to use: official or lm-eval [default: official]
+    /// Whose prompts and average to use: official, lm-eval, or generate for gaokao [default: official]
     #[arg(long)]
     protocol: Option<String>,
     /// A file or folder of solved examples to take the shots from

@@ -35,7 +35,8 @@ impl Agreement {
         items: impl IntoIterator<Item = &'a Item>,
     ) -> Self {
         let [ours, theirs] = [base, run].map(|sheet| sheet.run.manifest.benchmark.scoring.style());
-        let has_distributions = ours == theirs && ours != Style::Perplexity;
+        let has_distributions =
+            ours == theirs && !matches!(ours, Style::Perplexity | Style::Generate);
         let (mut marked, mut falls, mut rises, mut divergences) = (0, 0.0_f64, 0.0_f64, Vec::new());
         for item in items {
             let value = |sheet: &Sheet| Some(sheet.value(item, Metric::Accuracy)?.value);

@@ -8,7 +8,7 @@ use super::{Question, macro_f1};
 use crate::benchmark::Average;
 use crate::dataset::Item;
 use crate::error::{OrRefuse, refuse};
-use crate::marking::{ItemValue, Metric};
+use crate::marking::{ItemValue, Metric, Outcome, of_seed};
 use crate::report::groups::{ALL, members};
 use crate::report::wording::printable;
 use crate::report::{AVERAGED, MACRO_F1, sample};
@@ -91,13 +91,26 @@ impl<'a> Measure<'a> {
     }
 
     fn values(&self, sheet: &Sheet<'a>) -> Vec<ItemValue<'a>> {
-        // With the first run's item, so that every run's values fall into the same subjects.
-        let value = |&item| Some(ItemValue { item, ..sheet.value(item, self.scope.kind)? });
-        let mut values: Vec<ItemValue> = self.items.iter().filter_map(value).collect();
+        let mut values = self.values_in(sheet, |outcomes| outcomes);
         if self.scope.metric == MACRO_F1 {
             macro_f1::linearize(&mut values, sheet);
         }
         values
+    }
+
+    fn values_in<'s>(
+        &self,
+        sheet: &'s Sheet<'a>,
+        part: impl Fn(&'s [Outcome<'a>]) -> &'s [Outcome<'a>],
+    ) -> Vec<ItemValue<'a>> {
+        let outcomes = self.items.iter().map(|item| part(sheet.outcomes(item)));
+        let values = self.scope.kind.shares(outcomes, &sheet.run.manifest);
+        // With the first run's item, so that every run's values fall into the same subjects.
+        values
+            .into_iter()
+            .zip(&self.items)
+            .map(|(value, item)| ItemValue { item, ..value })
+            .collect()
     }
 
     /// The run's units, by subject.
@@ -124,13 +137,9 @@ impl<'a> Measure<'a> {
     pub fn seed_noise(&self, base: &Sheet<'a>, run: &Sheet<'a>) -> Option<SeedNoise> {
         let by_seed = |sheet: &Sheet<'a>| -> Vec<_> {
             // Macro F1 is of the first seed alone.
-            let count = if self.scope.metric == MACRO_F1 { 0 } else { sheet.run.extent.seeds };
-            let units = |seed| {
-                let value = |&item| {
-                    Some(ItemValue { item, ..sheet.seed_value(item, self.scope.kind, seed)? })
-                };
-                self.group(&self.items.iter().filter_map(value).collect::<Vec<_>>())
-            };
+            let is_by_seed = self.scope.metric != MACRO_F1 && self.scope.kind.is_by_seed();
+            let count = if is_by_seed { sheet.run.extent.seeds } else { 0 };
+            let units = |seed| self.group(&self.values_in(sheet, |all| of_seed(all, seed, count)));
             (0..count).filter(|_| count > 1).map(units).collect()
         };
         let (ours, theirs) = (by_seed(base), by_seed(run));

@@ -53,12 +53,6 @@ impl<'a> Sheet<'a> {
         metric.mean(self.outcomes(item), &self.run.manifest)
     }
 
-    /// The same within one of the run's finished seeds, counted from its first.
-    pub fn seed_value(&self, item: &Item, metric: Metric, seed: usize) -> Option<ItemValue<'a>> {
-        let outcomes = marking::of_seed(self.outcomes(item), seed, self.run.extent.seeds);
-        metric.mean(outcomes, &self.run.manifest)
-    }
-
     /// How far the run has come, if it is unfinished.
     pub fn shortfall(&self) -> Option<String> {
         let (scored, planned) = (self.outcomes.len(), self.run.items.len());

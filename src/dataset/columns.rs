@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use unicode_normalization::UnicodeNormalization;
 
+use super::free_form::{INSTRUCTION, MESSAGES, OUTPUT, TextColumns};
 use super::{Layout, MAX_COLUMNS, first_few};
 use crate::error::refuse;
 
@@ -22,6 +23,7 @@ const KIND: &str = "questiontype type qtype itemtype answertype kind 题型 题�
                     multi ismulti multiselect ismultiselect multiple ismultiple 多选 是否多选";
 /// The columns by which GAOKAO-Bench's files are known.
 const GAOKAO: &str = "year category question answer analysis index score";
+const MATH: &str = "problem level type solution";
 const PASSAGE: &str = "passage context article paragraph 材料 文章 阅读材料";
 const OPTIONS: &str = "options choices answerchoices answeroptions candidates endings choice option \
                        选项 备选项 选择项 選項";
@@ -56,17 +58,30 @@ pub struct Columns {
     pub points: Option<usize>,
     /// Whether the rows are texts with labels.
     pub classify: bool,
+    pub explanation: Option<usize>,
+    /// Set where the rows are free-form.
+    pub texts: Option<TextColumns>,
     /// With the report dimension that each fills.
     pub groups: Vec<(usize, String)>,
 }
 
+/// What a table's rows are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rows {
+    Choices,
+    Labels,
+    FreeForm,
+}
+
 impl Columns {
-    pub fn find(names: &[String], layout: &Layout, classify: bool) -> Result<Self> {
+    pub fn find(names: &[String], layout: &Layout, rows: Rows) -> Result<Self> {
+        let (classify, is_free_form) = (rows == Rows::Labels, rows == Rows::FreeForm);
         if names.len() > MAX_COLUMNS {
             refuse!("it has more than the limit of {MAX_COLUMNS} columns");
         }
         let mut free = Free::new(names);
         let is_gaokao = GAOKAO.split(' ').all(|name| free.place(name).is_some());
+        let is_math = is_free_form && MATH.split(' ').all(|name| free.place(name).is_some());
         let kind = free.place(&layout.type_column.as_deref().map_or(KIND.into(), plain));
         // What the user named is set aside first, so that no guess takes it.
         let mut one =
@@ -85,6 +100,13 @@ impl Columns {
         if options.is_empty() {
             options.extend(free.take_first(OPTIONS)?);
         }
+        let is_guessed = is_free_form && question.is_none();
+        let chat = if is_guessed { free.take_first(MESSAGES)? } else { None };
+        let question = match chat {
+            None if is_guessed => free.take_first(INSTRUCTION)?.map(Some),
+            None => question,
+            found => Some(found),
+        };
         let question = match question.map_or_else(|| free.take_first(QUESTION), Ok)? {
             None if layout.question_column.is_none() => free.take_first(TEXT)?,
             found => found,
@@ -95,7 +117,11 @@ impl Columns {
                 first_few(names)
             );
         };
+        let texts =
+            is_free_form.then(|| TextColumns::find(&mut free, chat.is_some(), key.flatten(), KEY));
+        let texts = texts.transpose()?;
         let keys = match key {
+            _ if is_free_form => Vec::new(),
             Some(place) => place.map(|place| (0, place)).into_iter().collect(),
             None if classify => free.take_labels()?,
             None => free.take_keys()?,
@@ -103,13 +129,32 @@ impl Columns {
         let points = if is_gaokao && options.is_empty() { free.take("score")? } else { None };
         let id = id.map_or_else(|| free.take_first(ID), Ok)?;
         let subject = subject.map_or_else(|| free.take_first(SUBJECT), Ok)?;
+        // MATH's name for it.
+        let subject = match subject {
+            None if is_math => free.take("type")?,
+            found => found,
+        };
+        let explanation = free.place(COMMENT);
         let passage = free.take_first(PASSAGE)?;
         let groups = groups.unwrap_or_else(|| {
             let is_group = |name: &str| !layout.exact && !name.is_empty() && !lists(COMMENT, name);
             (0..names.len()).filter(|place| is_group(&free.0[*place])).collect()
         });
         let groups = groups.into_iter().map(|place| (place, dimension(&names[place]))).collect();
-        Ok(Self { question, passage, options, keys, id, subject, kind, points, classify, groups })
+        Ok(Self {
+            question,
+            passage,
+            options,
+            keys,
+            id,
+            subject,
+            kind,
+            points,
+            classify,
+            explanation,
+            texts,
+            groups,
+        })
     }
 
     /// How many cells reach to the last column that scoring needs.
@@ -128,7 +173,18 @@ pub fn is_header(cells: &[String], layout: &Layout) -> bool {
     let has = |list: &str| free.place(list).is_some();
     let has_key = has(KEY) || has(TEXT) && has(CLASS);
     let found = [has(QUESTION) || has(TEXT), has_option_names(cells), has_key];
-    found.into_iter().filter(|found| *found).count() >= 2
+    found.into_iter().filter(|found| *found).count() >= 2 || names_free_form(cells)
+}
+
+/// Whether the names alone show that the rows are free-form.
+pub fn names_free_form(names: &[String]) -> bool {
+    let free = Free::new(names);
+    let has = |list: &str| free.place(list).is_some();
+    let is_asked = has(INSTRUCTION) || has(QUESTION) || has("input") || has(TEXT) && !has(CLASS);
+    let is_pair = is_asked && has(OUTPUT) && !has(KEY);
+    let has_no_other =
+        !has(QUESTION) && !has(TEXT) && (has(MESSAGES) || has(INSTRUCTION) && has(KEY));
+    (is_pair || has_no_other || has(MESSAGES) && !has(KEY)) && !has_option_names(names)
 }
 
 pub fn has_option_names(cells: &[String]) -> bool {
@@ -139,7 +195,12 @@ pub fn has_option_names(cells: &[String]) -> bool {
 pub fn names_question(names: &[String], layout: &Layout) -> bool {
     match &layout.question_column {
         Some(wanted) => names.iter().any(|name| plain(name) == plain(wanted)),
-        None => names.iter().any(|name| lists(QUESTION, &plain(name)) || names_text(name)),
+        None => {
+            let asks = |name: &String| {
+                [QUESTION, TEXT, INSTRUCTION, MESSAGES].iter().any(|list| lists(list, &plain(name)))
+            };
+            names.iter().any(asks)
+        }
     }
 }
 
@@ -175,7 +236,7 @@ fn dimension(name: &str) -> String {
 }
 
 /// The plain names of a row's columns. One that has a use is emptied.
-struct Free(Vec<String>);
+pub(super) struct Free(Vec<String>);
 
 impl Free {
     fn new(names: &[String]) -> Self {
@@ -202,7 +263,7 @@ impl Free {
         self.take(&plain(name))
     }
 
-    fn take_first(&mut self, list: &str) -> Result<Option<usize>> {
+    pub fn take_first(&mut self, list: &str) -> Result<Option<usize>> {
         list.split_whitespace().find_map(|name| self.take(name).transpose()).transpose()
     }
 

@@ -43,7 +43,7 @@ pub fn faults(items: &[Item]) -> Vec<Fault<'_>> {
         let keys = whole.iter().zip(first).filter_map(|(a, b)| keyed(a).zip(keyed(b)));
         conflicts.extend({ keys }.any(|(a, b)| a != b).then_some(pair));
     }
-    let unkeyed = items.iter().filter(|item| item.answer.is_none());
+    let unkeyed = items.iter().filter(|item| !item.is_solved());
     [
         ("empty_option", "have an empty option", listed(&|item| texts(item).any(is_blank))),
         (
@@ -78,7 +78,7 @@ pub fn fingerprint(item: &Item) -> u64 {
     let mut options: Vec<_> = texts(item).collect();
     options.sort_unstable();
     let mut hasher = DefaultHasher::new();
-    (item.question.trim(), options).hash(&mut hasher);
+    (item.question.trim(), options, &item.texts().system, &item.texts().history).hash(&mut hasher);
     hasher.finish()
 }
 

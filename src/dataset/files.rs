@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use bytes::Bytes;
+use flate2::read::MultiGzDecoder;
 use regex::Regex;
 use serde::Deserialize;
 use zip::ZipArchive;
@@ -130,7 +131,7 @@ impl DataFile {
         static SHARD: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"-\d+-of-\d+(-[0-9a-f]+)?$").expect("a valid pattern"));
         let (last, folders) = parts.split_last().expect("a path has a file name");
-        let (stem, extension) = split_extension(last);
+        let (stem, extension) = split_extension(unpacked(last));
         let stem = SHARD.replace(stem, "");
         let mut split = folders.iter().rev().find_map(|folder| Split::parse(folder));
         let in_split_folder = split.is_some();
@@ -155,7 +156,16 @@ impl DataFile {
         }
     }
 
-    pub(super) fn bytes(&self) -> Result<Bytes> {
+    pub(crate) fn bytes(&self) -> Result<Bytes> {
+        let bytes = self.stored_bytes()?;
+        if bytes.starts_with(b"\x1F\x8B") {
+            read_limited(0, MultiGzDecoder::new(&bytes[..]))
+        } else {
+            Ok(bytes)
+        }
+    }
+
+    fn stored_bytes(&self) -> Result<Bytes> {
         match &self.source {
             Source::Disk(path) => read_file(path),
             Source::Member(archive, index) => {
@@ -242,11 +252,15 @@ fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+fn unpacked(name: &str) -> &str {
+    name.strip_suffix(".gz").unwrap_or(name)
+}
+
 fn split_extension(name: &str) -> (&str, &str) {
     name.rsplit_once('.').unwrap_or((name, ""))
 }
 
 fn has_extension(parts: &[impl AsRef<str>], extensions: &[&str]) -> bool {
-    let extension = parts.last().map_or("", |name| split_extension(name.as_ref()).1);
+    let extension = parts.last().map_or("", |name| split_extension(unpacked(name.as_ref())).1);
     extensions.iter().any(|known| known.eq_ignore_ascii_case(extension))
 }

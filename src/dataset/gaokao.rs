@@ -7,7 +7,7 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::formats::is_blank;
-use super::{Item, OptionKind, Part, inline};
+use super::{Item, Layout, OptionKind, Part, inline};
 use crate::error::{OrRefuse, refuse};
 
 const OPTIONS: usize = 4;
@@ -16,18 +16,29 @@ const SHARED_OPTIONS: usize = 7;
 /// Each has a copy of the text. The exam's longest item has 20.
 const MAX_PARTS: usize = 100;
 
-/// An item for each key. `points` is what each of them earns.
-pub fn items(mut item: Item, keys: Vec<String>, points: &str, serial: usize) -> Result<Vec<Item>> {
-    let number = points.trim().parse().ok().filter(|points: &f64| (0.001..1e6).contains(points));
-    item.points =
-        Some(number.or_refuse(|| format!("the score {points:?} is not a number of points"))?);
+pub fn points(score: &str) -> Result<f64> {
+    let number = score.trim().parse().ok().filter(|points: &f64| (0.001..1e6).contains(points));
+    number.or_refuse(|| format!("the score {score:?} is not a number of points"))
+}
+
+/// An item for each key. `score` is what each of them earns.
+pub fn items(
+    mut item: Item,
+    keys: Vec<String>,
+    score: &str,
+    layout: &Layout,
+    serial: usize,
+) -> Result<Vec<Item>> {
+    item.points = Some(points(score)?);
     if is_blank(&item.question) {
         refuse!("the question is empty");
     }
     item.options = vec![String::new(); OPTIONS];
     item.option_kind = OptionKind::InQuestion;
     if keys.len() <= 1 {
-        if let Ok(Some((stem, options))) = inline::split(&item.question)
+        // The publisher's own prompt shows the question as it stands.
+        if !layout.written
+            && let Ok(Some((stem, options))) = inline::split(&item.question)
             && options.len() == OPTIONS
             && !is_blank(stem)
         {

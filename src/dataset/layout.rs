@@ -54,6 +54,14 @@ pub struct Layout {
     #[arg(skip)]
     #[serde(skip)]
     pub exact: bool,
+    /// The model writes its answers, so a table without options is free-form, and not one of labels.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub written: bool,
+    /// Keeps the explanations of keys, for shots that show their reasoning.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub explained: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum)]
@@ -80,6 +88,8 @@ pub enum Task {
     Multi,
     /// A text with a label
     Classify,
+    /// A question whose answer is written out
+    Generate,
 }
 
 impl Layout {
@@ -99,6 +109,8 @@ impl Layout {
             separator: self.separator.or(other.separator),
             encoding: self.encoding.or(other.encoding),
             exact: self.exact || other.exact,
+            written: self.written || other.written,
+            explained: self.explained || other.explained,
         }
     }
 

@@ -9,6 +9,7 @@ mod columns;
 mod faults;
 mod files;
 mod formats;
+mod free_form;
 mod gaokao;
 mod groups;
 mod inline;

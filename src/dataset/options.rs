@@ -11,7 +11,8 @@ use super::{MAX_OPTIONS, inline, letter, lettering, shorten};
 use crate::error::refuse;
 
 pub const NO_OPTIONS: &str = "found no options, in columns or as A. B. C. inside the question; \
-                              pass --option-columns if they have a column";
+                              pass --option-columns if they have a column, \
+                              --task generate if the answers are written out";
 
 #[derive(Default)]
 pub struct Options {

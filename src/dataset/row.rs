@@ -5,7 +5,9 @@ use anyhow::{Context, Result};
 use super::columns::Columns;
 use super::formats::{Cell, Row, is_blank};
 use super::options::{Options, parse_literal, tidy};
-use super::{Item, KeyForm, Layout, MAX_OPTIONS, OptionKind, gaokao, keys, letter, selecting};
+use super::{
+    Item, KeyForm, Layout, MAX_OPTIONS, OptionKind, free_form, gaokao, keys, letter, selecting,
+};
 use crate::error::refuse;
 
 /// How a row was written.
@@ -34,20 +36,28 @@ pub fn read(
     how.said_multi =
         columns.kind.and_then(|at| selecting::says_multi(&row.names[at], &row.cells[at]));
     let key = take_key(row, columns, &mut how)?;
-    let mut text = |column: Option<usize>| -> Result<String> {
-        let Some(column) = column else { return Ok(String::new()) };
-        let mut text = row.take(column).into_text().with_context(|| row.names[column].clone())?;
-        if !layout.exact {
-            tidy(&mut text);
-        }
-        Ok(text)
-    };
+    let mut text = |column: Option<usize>| row.take_text(column, layout.exact);
     let (id, subject) = (text(columns.id)?, text(columns.subject)?);
-    let (passage, question) = (text(columns.passage)?, text(Some(columns.question))?);
-    let points = text(columns.points)?;
-    let mut item = Item { id, subject, question, ..Item::default() };
+    let (passage, points) = (text(columns.passage)?, text(columns.points)?);
+    let is_graded = columns.texts.is_some() && columns.points.is_some();
+    let explanation = text(columns.explanation.filter(|_| layout.explained || is_graded))?;
+    let mut item = Item { id, subject, ..Item::default() };
+    if let Some(texts) = &columns.texts {
+        let mut items = free_form::items(item, row, (columns.question, texts), layout, serial)?;
+        if !passage.is_empty() {
+            items[0].question.insert_str(0, &format!("{passage}\n"));
+        }
+        if is_graded {
+            free_form::graded(&mut items[0], &points, explanation)?;
+        }
+        return Ok((items, how));
+    }
+    item.question = text(Some(columns.question))?;
     if columns.points.is_some() {
-        return Ok((gaokao::items(item, key, &points, serial)?, how));
+        return Ok((gaokao::items(item, key, &points, layout, serial)?, how));
+    }
+    if !is_blank(&explanation) {
+        item.texts.get_or_insert_default().explanation = explanation;
     }
     let mut labels = Vec::new();
     if columns.classify {

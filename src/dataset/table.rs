@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::classes::ClassColumn;
-use super::columns::{Columns, plain};
+use super::columns::{Columns, Rows, names_free_form, plain};
 use super::formats::{Cell, Row, Table, grid};
 use super::groups::{Collector, Memberships};
 use super::row::{self, Written};
@@ -43,10 +43,8 @@ pub fn read(table: Table, layout: &Layout, drafts: Drafts) -> Result<Reading> {
     let mut rows =
         rows.filter(|row| !row.as_ref().is_ok_and(|row| row.cells.iter().all(Cell::is_blank)));
     let sample = rows.by_ref().take(SAMPLE).collect::<Result<Vec<_>>>()?;
-    let classify = match layout.task {
-        Some(task) => task == Task::Classify,
-        None => layout.labels.is_some() || lacks_options(&sample, layout),
-    };
+    let kind = kind_of_rows(&sample, layout);
+    let classify = kind == Rows::Labels;
     let start = drafts.items.len();
     // Shared, where the default would be allocated for each item.
     let no_groups = Arc::default();
@@ -63,7 +61,7 @@ pub fn read(table: Table, layout: &Layout, drafts: Drafts) -> Result<Reading> {
         let (_, columns) = match &mut known {
             Some(known) => known,
             unknown => {
-                let columns = Columns::find(&row.names, layout, classify).with_context(place)?;
+                let columns = Columns::find(&row.names, layout, kind).with_context(place)?;
                 drafts.unseen.retain(|name| !row.names.iter().any(|has| plain(has) == *name));
                 unknown.insert((row.names.clone(), columns))
             }
@@ -92,6 +90,9 @@ pub fn read(table: Table, layout: &Layout, drafts: Drafts) -> Result<Reading> {
         }
     }
 
+    if kind == Rows::FreeForm {
+        return Ok(Reading { remarks, classes: None });
+    }
     let items = &mut drafts.items[start..];
     // The likeliest column that is not empty holds the keys of the whole table.
     let key_column = key_columns.pop_first();
@@ -122,11 +123,29 @@ pub fn read(table: Table, layout: &Layout, drafts: Drafts) -> Result<Reading> {
     Ok(Reading { remarks, classes: None })
 }
 
+fn kind_of_rows(sample: &[Row], layout: &Layout) -> Rows {
+    let is_named = layout.answer_column.is_some() || layout.option_columns.is_some();
+    match layout.task {
+        Some(Task::Generate) => Rows::FreeForm,
+        Some(Task::Classify) => Rows::Labels,
+        Some(Task::Single | Task::Multi) => Rows::Choices,
+        None if layout.labels.is_some() => Rows::Labels,
+        None if !is_named && sample.first().is_some_and(|row| names_free_form(&row.names)) => {
+            Rows::FreeForm
+        }
+        None if !lacks_options(sample, layout) => Rows::Choices,
+        None if layout.written => Rows::FreeForm,
+        None => Rows::Labels,
+    }
+}
+
 /// Whether the rows have no options in columns, and few have any inside the question.
 fn lacks_options(sample: &[Row], layout: &Layout) -> bool {
     let mut with_options = 0;
     for row in sample {
-        let Ok(columns) = Columns::find(&row.names, layout, false) else { return false };
+        let Ok(columns) = Columns::find(&row.names, layout, Rows::Choices) else {
+            return layout.written;
+        };
         if columns.points.is_some() || columns.options.iter().any(|at| !row.cells[*at].is_blank()) {
             return false;
         }
@@ -174,8 +193,15 @@ fn set_keys(
 }
 
 fn describe(names: &[String], columns: &Columns) -> Vec<String> {
+    let texts = columns.texts.as_ref();
+    let questions = match texts {
+        Some(texts) if texts.is_chat => "conversations",
+        Some(_) => "free-form questions",
+        None if columns.classify => "texts to classify",
+        None => "questions",
+    };
     let options = match columns.options[..] {
-        _ if columns.classify => None,
+        _ if columns.classify || texts.is_some() => None,
         [] => Some("options inside the question".into()),
         [one] => Some(format!("options in {:?}", names[one])),
         [first, .., last] => Some(format!("options in {:?} to {:?}", names[first], names[last])),
@@ -185,7 +211,10 @@ fn describe(names: &[String], columns: &Columns) -> Vec<String> {
         ("subjects", columns.subject),
         ("GAOKAO-Bench's sub-questions, with points", columns.points),
         ("passages", columns.passage),
-        (if columns.classify { "texts to classify" } else { "questions" }, Some(columns.question)),
+        (questions, Some(columns.question)),
+        ("their inputs", texts.and_then(|texts| texts.input)),
+        ("references", texts.and_then(|texts| texts.reference)),
+        ("results", texts.and_then(|texts| texts.result)),
     ];
     let roles = roles
         .into_iter()

@@ -28,7 +28,7 @@ pub struct Keys {
 
 impl Keys {
     pub(super) fn of(items: &[Item]) -> Self {
-        let keyed = || items.iter().filter(|item| item.answer.is_some());
+        let keyed = || items.iter().filter(|item| item.answer.is_some() && !item.is_free_form());
         let mut keys = Self { keyed: keyed().count(), ..Self::default() };
         let mut whole_keys = BTreeMap::<String, usize>::new();
         for item in keyed() {

@@ -24,6 +24,7 @@ static WORKING: LazyLock<Regex> = LazyLock::new(|| {
 pub fn form(item: &Item) -> &'static str {
     match item {
         Item { option_kind: OptionKind::Labels, .. } => "classification",
+        _ if item.is_free_form() => "free-form",
         Item { part: Some(_), .. } => "sub-questions",
         Item { multi: true, .. } => "multi",
         _ => "single",
@@ -36,7 +37,7 @@ pub fn demand(item: &Item) -> Option<&'static str> {
     let is_sum = || has_digit(&item.question) && item.options.iter().all(has_digit);
     let is_worked =
         item.question.len() > LONGEST_RECALL_BYTES || is_sum() || WORKING.is_match(&item.question);
-    (item.option_kind != OptionKind::Labels).then_some(if is_worked {
+    (item.option_kind != OptionKind::Labels && !item.is_free_form()).then_some(if is_worked {
         "reasoning"
     } else {
         "recall"

@@ -103,7 +103,8 @@ pub fn inspect_against(
     let groups = groups(&items);
     let keys = Keys::of(&items);
     let mut option_counts = BTreeMap::new();
-    items.iter().for_each(|item| *option_counts.entry(item.options.len()).or_default() += 1);
+    let choices = items.iter().filter(|item| !item.is_free_form());
+    choices.for_each(|item| *option_counts.entry(item.options.len()).or_default() += 1);
     let longest_option = |item: &Item| {
         let lengths = item.options.iter().map(|text| text.chars().count());
         lengths.max().filter(|_| item.option_kind == OptionKind::Listed)

@@ -10,6 +10,8 @@ use crate::stats::softmax;
 /// The records of [`Run::records`] with corrected `logprobs`, if the run has what that takes.
 pub fn corrected(run: &Run, correction: Correction) -> Option<Vec<Record>> {
     match correction {
+        // A written answer has no probabilities.
+        _ if run.manifest.benchmark.scoring.check.is_some() => None,
         Correction::Pride => pride(run),
         Correction::Contextual => contextual(run),
     }

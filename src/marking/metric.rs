@@ -2,10 +2,11 @@
 
 use std::f64::consts::LN_2;
 
-use super::{Outcome, is_right, likeliest_option, repeats};
-use crate::benchmark::{Normalization, Style};
+use super::{Outcome, is_right, likeliest_option, repeats, written::share_out_bleu};
+use crate::benchmark::{Check, Normalization, Style};
+use crate::checks::sandbox::pass_at_k;
 use crate::dataset::Item;
-use crate::record::{Manifest, Run};
+use crate::record::{Likelihood, Manifest, Run};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Metric {
@@ -18,7 +19,7 @@ pub enum Metric {
     Points,
     /// The accuracy of option texts under this normalization, whichever the run's own is.
     Normalized(Normalization),
-    // These six are of multi-select items.
+    // These six are of multi-select items, and the first of written answers too.
     ExactMatch,
     Jaccard,
     Precision,
@@ -30,7 +31,18 @@ pub enum Metric {
     /// Its items' values are in nats a token: see [`Metric::of_mean`].
     Perplexity,
     BitsPerByte,
+    /// Of the whole corpus, so its items' values depend on one another: see [`Metric::shares`].
+    Bleu,
+    Rouge1,
+    Rouge2,
+    RougeL,
+    BertScore,
+    /// The chance that some of so many samples of code pass.
+    PassAt(usize),
 }
+
+const PASS_AT: [(usize, &str); 5] =
+    [(1, "pass@1"), (2, "pass@2"), (5, "pass@5"), (10, "pass@10"), (100, "pass@100")];
 
 /// One item's share in a metric, which is the mean of `value` weighted by `weight`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -46,7 +58,7 @@ pub struct ItemValue<'a> {
 /// The values of the run's scored items, in order, without those that the metric does not apply to.
 /// Each is the item's mean over seeds and orders.
 pub fn values(run: &Run, metric: Metric) -> Vec<ItemValue<'_>> {
-    repeats(run).iter().filter_map(|outcomes| metric.mean(outcomes, &run.manifest)).collect()
+    metric.shares(repeats(run).iter().map(Vec::as_slice), &run.manifest)
 }
 
 impl Metric {
@@ -66,10 +78,13 @@ impl Metric {
     ];
     pub const OF_ORDERS: [Self; 2] = [Self::FirstOrder, Self::Circular];
     pub const OF_TEXTS: [Self; 2] = [Self::Perplexity, Self::BitsPerByte];
+    pub const OF_OVERLAP: [Self; 5] =
+        [Self::Bleu, Self::Rouge1, Self::Rouge2, Self::RougeL, Self::BertScore];
 
     pub fn all() -> impl Iterator<Item = Self> {
         let plain = [Self::Accuracy, Self::Points].into_iter().chain(Self::OF_ORDERS);
-        plain.chain(Self::NORMALIZED).chain(Self::OF_SETS).chain(Self::OF_TEXTS)
+        let written = Self::OF_OVERLAP.into_iter().chain(PASS_AT.map(|(k, _)| Self::PassAt(k)));
+        plain.chain(Self::NORMALIZED).chain(Self::OF_SETS).chain(written).chain(Self::OF_TEXTS)
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -80,6 +95,8 @@ impl Metric {
     pub fn headline(run: &Run) -> Self {
         if run.manifest.text.is_some() {
             Self::Perplexity
+        } else if run.manifest.benchmark.scoring.check == Some(Check::Overlap) {
+            Self::RougeL
         } else if run.items.iter().any(|item| item.points.is_some()) {
             Self::Points
         } else {
@@ -106,6 +123,14 @@ impl Metric {
             Self::CountError => "count_error",
             Self::Perplexity => "perplexity",
             Self::BitsPerByte => "bits_per_byte",
+            Self::Bleu => "bleu",
+            Self::Rouge1 => "rouge1",
+            Self::Rouge2 => "rouge2",
+            Self::RougeL => "rougeL",
+            Self::BertScore => "bertscore",
+            Self::PassAt(k) => {
+                PASS_AT.iter().find(|(known, _)| *known == k).map_or("pass@k", |found| found.1)
+            }
         }
     }
 
@@ -124,9 +149,32 @@ impl Metric {
         matches!(self, Self::Accuracy | Self::FirstOrder | Self::Circular | Self::Normalized(_))
     }
 
+    /// Whether each seed gives a figure of its own. pass@k takes several seeds' samples together.
+    pub fn is_by_seed(self) -> bool {
+        !matches!(self, Self::PassAt(2..))
+    }
+
+    /// The shares of the items that it applies to, given the outcomes of each.
+    pub fn shares<'o, 'a: 'o>(
+        self,
+        items: impl Iterator<Item = &'o [Outcome<'a>]>,
+        manifest: &Manifest,
+    ) -> Vec<ItemValue<'a>> {
+        let valued = items.filter_map(|outcomes| Some((self.mean(outcomes, manifest)?, outcomes)));
+        let mut valued: Vec<_> = valued.collect();
+        if self == Self::Bleu {
+            share_out_bleu(&mut valued);
+        }
+        valued.into_iter().map(|(value, _)| value).collect()
+    }
+
     /// An item's share, given its outcomes in one or more seeds, each with all its orders.
     pub fn mean<'a>(self, outcomes: &[Outcome<'a>], manifest: &Manifest) -> Option<ItemValue<'a>> {
         let first = self.value(outcomes.first()?, manifest)?;
+        if let Self::PassAt(k) = self {
+            let passed = outcomes.iter().filter(|one| one.mark.right == Some(true)).count();
+            return Some(ItemValue { value: pass_at_k(outcomes.len(), passed, k)?, ..first });
+        }
         if outcomes.len() == 1 {
             return Some(first);
         }
@@ -160,7 +208,27 @@ impl Metric {
                 _ => None,
             };
         }
-        let (key, right) = (item.answer.as_ref()?, f64::from(mark.right?));
+        let right = f64::from(mark.right?);
+        if item.is_free_form() {
+            let response = record.response.as_ref()?;
+            let rouge = mark.overlap.as_ref().map(|overlap| overlap.rouge);
+            let value = match self {
+                Self::Accuracy => right,
+                Self::ExactMatch | Self::Bleu => rouge.and(Some(right))?,
+                Self::Rouge1 => rouge?.rouge1,
+                Self::Rouge2 => rouge?.rouge2,
+                Self::RougeL => rouge?.rouge_l,
+                Self::BertScore => response.bertscore?,
+                Self::PassAt(_) => response.passed.map(f64::from)?,
+                Self::Perplexity => {
+                    let Likelihood { logprob, tokens } = response.reference?;
+                    return share(-logprob / tokens as f64, tokens as f64);
+                }
+                _ => return None,
+            };
+            return share(value, 1.0);
+        }
+        let key = item.answer.as_ref()?;
         let hits = mark.prediction.chars().filter(|&picked| key.contains(picked)).count() as f64;
         let (picked, keyed) = (mark.prediction.len() as f64, key.len() as f64);
         let value = match self {
@@ -170,20 +238,21 @@ impl Metric {
             }
             Self::Points => {
                 let points = item.points.filter(|&points| points > 0.0)?;
-                let partial = item.partial_points.filter(|_| hits == picked).unwrap_or(0.0);
+                let partial =
+                    item.partial_points.filter(|_| hits == picked && hits > 0.0).unwrap_or(0.0);
                 return share(right.max(partial / points), points);
             }
             Self::Normalized(by) if manifest.benchmark.scoring.style() == Style::Cloze => {
                 f64::from(is_right(item, &likeliest_option(item, record, Some(by)).0)?)
             }
-            Self::Normalized(_) | Self::Perplexity | Self::BitsPerByte => return None,
             _ if !item.multi => return None,
             Self::ExactMatch => right,
             Self::Jaccard => hits / (picked + keyed - hits),
-            Self::Precision => hits / picked,
+            Self::Precision => hits / picked.max(1.0),
             Self::Recall => hits / keyed,
             Self::FalsePicks => picked - hits,
             Self::CountError => (picked - keyed).abs(),
+            _ => return None,
         };
         share(value, 1.0)
     }

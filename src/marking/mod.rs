@@ -1,9 +1,12 @@
-//! What a record's log-probabilities say: a prediction, and what it earns.
+//! What a record's log-probabilities or its text say: a prediction, and what it earns.
 
 mod debias;
 mod distinct;
+pub mod extract;
+mod gaokao;
 mod metric;
 mod threshold;
+mod written;
 
 use crate::benchmark::design::places;
 use crate::benchmark::{MultiMethod, Normalization, Scoring, Style};
@@ -12,10 +15,12 @@ use crate::record::{Manifest, Record, Run};
 pub use debias::corrected;
 pub use metric::{ItemValue, Metric, values};
 pub use threshold::{FIXED_THRESHOLD, LEAST_DEV_ITEMS, fit_threshold};
+pub use written::{Miss, Overlap, completion};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Mark {
-    /// Sorted letters. A tie goes to the first shown, as in the publishers' code.
+    /// Sorted letters. A tie goes to the first shown, as in the publishers' code. Of a written
+    /// answer, the letters or the result that were read from it, if any.
     pub prediction: String,
     /// Whether the prediction is the whole key. Unset for an item without one.
     pub right: Option<bool>,
@@ -23,6 +28,9 @@ pub struct Mark {
     pub tied: bool,
     /// The probability that the next token is any of the letters, where letters are scored.
     pub letter_mass: Option<f64>,
+    /// Set for a written answer that is not right.
+    pub miss: Option<Miss>,
+    pub overlap: Option<Box<Overlap>>,
 }
 
 /// A scored item.
@@ -83,6 +91,9 @@ impl Marker {
         &self,
         records: impl Iterator<Item = (&'a Item, &'a Record)>,
     ) -> Vec<Outcome<'a>> {
+        if let Some(check) = self.scoring.check {
+            return written::mark(records, check, self.scoring);
+        }
         let outcome = |(item, record)| Outcome { item, record, mark: self.mark_one(item, record) };
         let mut outcomes: Vec<Outcome> = records.map(outcome).collect();
         for rivals in outcomes.chunk_by_mut(|a, b| are_rivals(a.item, b.item)) {
@@ -121,6 +132,7 @@ impl Marker {
             prediction,
             tied,
             letter_mass: reads_letters.then(|| logprobs.iter().map(|logprob| logprob.exp()).sum()),
+            ..Mark::default()
         }
     }
 }
@@ -132,6 +144,9 @@ pub fn are_rivals(a: &Item, b: &Item) -> bool {
 
 /// The chance that a blind guess is right.
 pub fn chance(item: &Item) -> f64 {
+    if item.is_free_form() {
+        return 0.0;
+    }
     let options = item.options.len() as f64;
     1.0 / if item.multi { options.exp2() - 1.0 } else { options }
 }

@@ -13,7 +13,7 @@ pub struct Words {
     /// What stands before and after a sub-question's number.
     part: [&'static str; 2],
     /// What stands before and after an option, to ask whether it is right.
-    check: [&'static str; 2],
+    pub check: [&'static str; 2],
     verdicts: [&'static str; 2],
     pub between_sentences: &'static str,
     pub between_labels: &'static str,
@@ -50,7 +50,8 @@ impl Phrasing {
     /// What opens the model's turn. A sub-question is named here, so its passage stays shared.
     pub fn opening(&self, item: &Item, method: Option<MultiMethod>) -> String {
         let [before, after] = self.words.part;
-        let part = item.part.as_ref().map(|part| format!("{before}{}{after}", part.label));
+        let part = item.part.as_ref().filter(|_| self.style != Style::Generate);
+        let part = part.map(|part| format!("{before}{}{after}", part.label));
         let line = if method == Some(MultiMethod::YesNo) { "\n" } else { "" };
         format!("{}{}{line}", part.unwrap_or_default(), self.cue)
     }

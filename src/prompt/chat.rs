@@ -13,8 +13,10 @@ use super::jinja::Jinja;
 use super::phrasing::paragraphs;
 use crate::engine::{ChatTemplate, Request};
 use crate::error::refuse;
+use crate::record::Response;
 
-pub const UNUSABLE: &str = "the model's chat template cannot be used; leave out --chat";
+pub const UNUSABLE: &str =
+    "the model's chat template cannot be used; leave out --chat, or pass --no-chat";
 
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"@@message(\d{1,9})@@").expect("a valid pattern"));
@@ -37,7 +39,21 @@ type Frame = Vec<(String, usize)>;
 
 impl Chat {
     pub fn new(template: ChatTemplate) -> Result<Self> {
-        let jinja = Jinja::new(template)?;
+        Self::of(Jinja::new(template)?)
+    }
+
+    /// With the model's own reasoning switched on, if its template shows that it has any.
+    pub fn thinking(template: ChatTemplate) -> Result<Option<Self>> {
+        let mut jinja = Jinja::new(template)?;
+        let question = [("user", "?".to_owned())];
+        let without = jinja.render(&question, true)?;
+        jinja.thinks = true;
+        let with = jinja.render(&question, true)?;
+        let thinks = with != without || !Response::opened_thought(&with).is_empty();
+        thinks.then(|| Self::of(jinja)).transpose()
+    }
+
+    fn of(jinja: Jinja) -> Result<Self> {
         frame(&jinja, Shape { has_system: false, turns: 1 })?;
         let takes_system = frame(&jinja, Shape { has_system: true, turns: 1 }).is_ok();
         Ok(Self { jinja, takes_system, frames: Mutex::default() })
@@ -92,13 +108,16 @@ fn frame(jinja: &Jinja, shape: Shape) -> Result<Frame> {
     let mut text = jinja.render(history, true)?;
     // Some templates leave it to the model to open its answer, as with a channel or an empty think
     // block. A finished turn shows how that is done.
-    if let Ok(finished) = jinja.render(&messages, false)
+    if !jinja.thinks
+        && let Ok(finished) = jinja.render(&messages, false)
         && let Some((start, _)) = finished.split_once(&answer.1)
         && start.starts_with(&text)
     {
         text = start.into();
     }
-    close_thinking(&mut text);
+    if !jinja.thinks {
+        close_thinking(&mut text);
+    }
     text += &answer.1;
 
     let (mut frame, mut end) = (Frame::new(), 0);

@@ -14,6 +14,8 @@ pub struct Jinja {
     environment: Environment<'static>,
     bos_token: String,
     eos_token: String,
+    /// Sets each family's switch for thinking. Off at first.
+    pub thinks: bool,
 }
 
 impl Jinja {
@@ -35,10 +37,11 @@ impl Jinja {
         let source = Regex::new(r"(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})")?
             .replace_all(&template.source, "${1}${2}with${3}");
         environment.add_template_owned("chat", source.into_owned())?;
-        Ok(Self { environment, bos_token: template.bos_token, eos_token: template.eos_token })
+        let ChatTemplate { bos_token, eos_token, .. } = template;
+        Ok(Self { environment, bos_token, eos_token, thinks: false })
     }
 
-    /// Renders roles and their texts, with thinking off by each family's switch.
+    /// Renders roles and their texts.
     pub fn render(
         &self,
         messages: &[(&str, String)],
@@ -52,9 +55,9 @@ impl Jinja {
             eos_token => self.eos_token.as_str(),
             tools => Value::from(()),
             documents => Value::from(()),
-            enable_thinking => false,
-            thinking => false,
-            thinking_budget => 0,
+            enable_thinking => self.thinks,
+            thinking => self.thinks,
+            thinking_budget => if self.thinks { -1 } else { 0 },
         })?)
     }
 }

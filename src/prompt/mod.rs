@@ -6,12 +6,13 @@ mod jinja;
 mod phrasing;
 pub mod sets;
 mod variant;
+mod writing;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use crate::benchmark::{Benchmark, DropShots, Language, MultiMethod, Scoring, Shots, Style};
+use crate::benchmark::{Benchmark, Check, DropShots, Language, MultiMethod, Scoring, Shots, Style};
 use crate::dataset::{Item, OptionKind, letter};
 use crate::engine::{ChatTemplate, Request};
 use crate::error::{OrRefuse, refuse};
@@ -25,6 +26,8 @@ pub struct Prompter {
     phrasings: BTreeMap<Language, Phrasing>,
     subjects: BTreeMap<String, Subject>,
     chat: Option<Chat>,
+    /// Whether the model reasons in its own way, as its chat template has it.
+    thinks: bool,
 }
 
 /// What the prompts of a subject share.
@@ -48,7 +51,11 @@ impl Prompter {
     pub fn new(benchmark: &Benchmark, shots: &Shots, chat: Option<ChatTemplate>) -> Result<Self> {
         let scoring = benchmark.scoring;
         let phrasings = benchmark.templates.iter().map(|(&language, template)| {
-            Ok((language, Phrasing::new(template, scoring.style(), language)?))
+            let template = match chat {
+                Some(_) => &writing::for_chat(template, scoring, language),
+                None => template,
+            };
+            Ok((language, Phrasing::new(template, scoring, language, chat.is_some())?))
         });
         let phrasings: BTreeMap<_, _> = phrasings.collect::<Result<_>>()?;
         let mut subjects = BTreeMap::new();
@@ -57,15 +64,20 @@ impl Prompter {
                 .get(&subject.language)
                 .with_context(|| format!("{name} has no template"))?;
             let shots = shots.get(name).map_or(&[][..], Vec::as_slice);
-            let write = |method| write_shots(shots, method, &subject.title, phrasing);
+            let write = |method| write_shots(shots, method, &subject.title, phrasing, scoring);
             let shots = [write(None)?, write(Some(scoring.multi.unwrap_or_default()))?];
             subjects.insert(
                 name.clone(),
                 Subject { title: subject.title.clone(), language: subject.language, shots },
             );
         }
-        let chat = chat.map(Chat::new).transpose().or_refuse(|| chat::UNUSABLE.into())?;
-        Ok(Self { scoring, phrasings, subjects, chat })
+        let unusable = || chat::UNUSABLE.into();
+        let thinking = chat.clone().filter(|_| scoring.cot).map(Chat::thinking);
+        let thinking = thinking.transpose().or_refuse(unusable)?.flatten();
+        let thinks = thinking.is_some();
+        let chat =
+            thinking.map(Ok).or_else(|| chat.map(Chat::new)).transpose().or_refuse(unusable)?;
+        Ok(Self { scoring, phrasings, subjects, chat, thinks })
     }
 
     /// How many shots the item's uncut prompt has.
@@ -74,31 +86,44 @@ impl Prompter {
         subject.map_or(0, |subject| subject.shots[usize::from(item.multi)].len())
     }
 
-    /// The item's request. Neither it nor anything else here reads the item's key.
+    /// The item's request. No prompt depends on the item's key or reference.
     pub fn request(&self, item: &Item, shots_kept: usize) -> Result<Request> {
         let (subject, phrasing) = self.subject(item)?;
         self.check_style(item)?;
-        let method = self.scoring.method(item);
+        let (method, texts) = (self.method(item), item.texts());
+        let system = paragraphs([&phrasing.system, &texts.system]);
         let instruction = phrasing.instruction(item, method, &subject.title);
         let question = phrasing.question(item, &subject.title);
-        let opening = phrasing.opening(item, method);
+        let last = self.last_turn(question, phrasing.opening(item, method), phrasing, shots_kept);
+        let history: Vec<_> =
+            texts.history.iter().map(|past| phrasing.exchange(past, &subject.title)).collect();
         let shots = subject.shots[usize::from(item.multi)].iter();
         let shots = shots.filter(|shot| shot.rank < shots_kept);
         let turns = shots.map(|shot| (&shot.question[..], &shot.answer[..]));
-        let turns = turns.chain([(&question[..], &opening[..])]);
+        let turns =
+            turns.chain(history.iter().chain([&last]).map(|(asked, told)| (&**asked, &**told)));
         let mut request = match &self.chat {
-            Some(chat) => chat
-                .request(&phrasing.system, &instruction, turns)
-                .or_refuse(|| chat::UNUSABLE.into())?,
+            Some(chat) => {
+                chat.request(&system, &instruction, turns).or_refuse(|| chat::UNUSABLE.into())?
+            }
             None => {
                 let turns = turns.map(|(question, answer)| [question, answer].concat());
-                let prompt =
-                    paragraphs([phrasing.system.clone(), instruction].into_iter().chain(turns));
+                let prompt = paragraphs([system, instruction].into_iter().chain(turns));
                 Request { prompt, ..Request::default() }
             }
         };
-        request.continuations = phrasing.continuations(item, method);
+        if self.scoring.style() != Style::Generate {
+            request.continuations = phrasing.continuations(item, method);
+        } else if self.scoring.scores_reference(item) {
+            request.continuations.push([phrasing.gap, &texts.reference].concat());
+        }
         Ok(request)
+    }
+
+    /// Letters that are written out are asked for as a set.
+    fn method(&self, item: &Item) -> Option<MultiMethod> {
+        let is_written = item.multi && self.scoring.check == Some(Check::Letters);
+        self.scoring.method(item).or(is_written.then_some(MultiMethod::Sets))
     }
 
     /// The item's prompt, with a continuation for each of these answer sets.
@@ -111,7 +136,7 @@ impl Prompter {
     /// Refuses an item that the style cannot put.
     pub fn check_style(&self, item: &Item) -> Result<()> {
         let fault = match self.scoring.style() {
-            Style::Letters => return Ok(()),
+            Style::Letters | Style::Generate => return Ok(()),
             _ if item.multi => "is multi-select",
             _ if item.option_kind == OptionKind::InQuestion => {
                 "has its options inside its question"
@@ -154,8 +179,10 @@ impl Prompter {
             return Ok(too_many);
         }
         if let Some(tokens) = overflow(0)? {
+            let room = self.scoring.new_tokens.map(|most| format!(" and {most} --new-tokens"));
+            let room = room.unwrap_or_default();
             refuse!(
-                "item {} needs {tokens} tokens with no shots, more than the context holds",
+                "item {} needs {tokens} tokens with no shots{room}, more than the context holds",
                 item.id
             );
         }
@@ -175,18 +202,28 @@ fn write_shots(
     method: Option<MultiMethod>,
     title: &str,
     phrasing: &Phrasing,
+    scoring: Scoring,
 ) -> Result<Vec<Shot>> {
     let is_alike = |item: &Item| item.multi == method.is_some();
     let has_alike = items.iter().any(is_alike);
     let mut shots = Vec::new();
     for item in items.iter().filter(|item| is_alike(item) || !has_alike) {
-        let key =
-            item.answer.as_ref().with_context(|| format!("the shot {} has no key", item.id))?;
-        if method.is_some() || key.len() == 1 {
+        let answer = if item.is_free_form() {
+            [&phrasing.cue, phrasing.gap, &item.texts().reference].concat()
+        } else {
+            let key =
+                item.answer.as_ref().with_context(|| format!("the shot {} has no key", item.id))?;
+            if method.is_none() && key.len() > 1 {
+                continue;
+            }
             let solution = phrasing.solution(item, key, method, shots.len());
-            let answer = phrasing.opening(item, method) + &solution;
-            shots.push(Shot { question: phrasing.question(item, title), answer, rank: 0 });
-        }
+            if scoring.cot && !item.texts().explanation.is_empty() {
+                phrasing.explained(item, method, &solution)
+            } else {
+                phrasing.opening(item, method) + &solution
+            }
+        };
+        shots.push(Shot { question: phrasing.question(item, title), answer, rank: 0 });
     }
     let mut order: Vec<_> = shots.iter_mut().collect();
     match phrasing.drop {

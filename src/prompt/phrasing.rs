@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::answers::Words;
-use crate::benchmark::{DropShots, Language, MultiMethod, Style, Template};
+use super::writing::Reasoning;
+use crate::benchmark::{DropShots, Language, MultiMethod, Scoring, Style, Template};
 use crate::dataset::{Item, OptionKind, letter};
 use crate::error::refuse;
 
@@ -11,6 +12,7 @@ use crate::error::refuse;
 pub struct Phrasing {
     pub style: Style,
     pub words: &'static Words,
+    pub reasoning: &'static Reasoning,
     pub system: String,
     instruction: String,
     multi_instruction: String,
@@ -22,19 +24,29 @@ pub struct Phrasing {
     option: String,
     trim: bool,
     pub drop: DropShots,
+    pub stop: Vec<String>,
 }
 
 impl Phrasing {
-    pub fn new(template: &Template, style: Style, language: Language) -> Result<Self> {
+    /// In a chat, an answer that is no letter has no cue.
+    pub fn new(
+        template: &Template,
+        scoring: Scoring,
+        language: Language,
+        is_chat: bool,
+    ) -> Result<Self> {
+        // Letters that are written follow the same prompt as letters that are scored.
+        let style = if scoring.lists_letters() { Style::Letters } else { scoring.style() };
         let names = ["{question}", "{options}", "{subject}"];
-        let (needed, allowed) = names.split_at(if style == Style::Letters { 2 } else { 1 });
+        let (needed, allowed) =
+            names.split_at(if scoring.style() == Style::Letters { 2 } else { 1 });
         check("template", &template.item, needed, allowed)?;
         check("option", &template.option, &["{letter}", "{text}"], &[])?;
         let text = template.item.trim_end_matches(' ');
         let ends = names.map(|name| text.rfind(name).map(|at| at + name.len()));
         let filled = ends.into_iter().flatten().max().unwrap_or(0);
         // An option's text may well carry on from the question itself.
-        if filled == text.len() && style != Style::Cloze {
+        if filled == text.len() && scoring.style() != Style::Generate && style != Style::Cloze {
             refuse!("the template must end with a cue for the answer, such as \"\\nAnswer:\"");
         }
         let (question, cue) =
@@ -42,8 +54,17 @@ impl Phrasing {
         let is_spaced = text.len() < template.item.len()
             || cue.ends_with(|c: char| c.is_ascii_alphanumeric() || ":.?".contains(c))
             || (filled == text.len() && language == Language::En);
+        let cue = if is_chat && style == Style::Generate { "" } else { cue };
+        let is_spaced = match style {
+            Style::Generate => is_spaced && !cue.is_empty(),
+            // The letter follows the conclusion, and not the cue.
+            _ if scoring.cot => language == Language::En,
+            _ => is_spaced,
+        };
         Ok(Self {
             style,
+            reasoning: Reasoning::of(language),
+            stop: template.stop.clone(),
             words: Words::of(language),
             system: template.system.clone(),
             instruction: template.instruction.clone(),
@@ -84,6 +105,11 @@ impl Phrasing {
             fill(&mut text, &self.question, &values);
         }
         text
+    }
+
+    /// What every question begins with, such as `Question:`.
+    pub fn heading(&self) -> &str {
+        self.question.split('{').next().unwrap_or_default().trim()
     }
 
     /// The option's line, unless the question shows its options itself.

@@ -19,7 +19,7 @@ impl<'a> Frame<'a> {
     pub fn new(items: &'a [Item], manifest: &super::Manifest) -> Self {
         let (mut subjects, mut start) = (BTreeMap::<_, Vec<_>>::new(), 0);
         for parts in wholes(items) {
-            if parts.iter().any(|part| part.answer.is_some()) {
+            if parts.iter().any(Item::is_solved) {
                 subjects.entry(&*parts[0].subject).or_default().push(start..start + parts.len());
             }
             start += parts.len();

@@ -26,7 +26,7 @@ pub struct Key {
 }
 
 /// The result for one item in one prompt. Letters and `logprobs` follow the dataset's order of options.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub id: String,
     pub subject: String,
@@ -60,6 +60,17 @@ pub struct Record {
 }
 
 impl Record {
+    /// For the benchmark's own prompt with no shots, and with no result yet.
+    pub fn blank(item: &Item) -> Self {
+        Self {
+            id: item.id.clone(),
+            subject: item.subject.clone(),
+            order: Self::dataset_order(item),
+            answer: item.answer.clone(),
+            ..Self::default()
+        }
+    }
+
     /// The `order` of a prompt that shows the options as the dataset has them.
     pub fn dataset_order(item: &Item) -> String {
         (0..item.options.len()).map(letter).collect()

@@ -96,10 +96,10 @@ pub struct Work {
 
 impl Manifest {
     /// Everything that decides a record, by name. Runs that agree on all of it are one run.
-    fn identity(&self) -> [(&'static str, serde_json::Value); 8] {
+    fn identity(&self) -> Vec<(&'static str, serde_json::Value)> {
         use serde_json::json;
         let scoring = self.benchmark.scoring;
-        [
+        let mut identity = vec![
             ("model", json!(self.model.hash)),
             ("adapter", json!(self.adapter.as_ref().map(|adapter| &adapter.hash))),
             ("items or shots", json!(self.data_hash)),
@@ -115,7 +115,13 @@ impl Manifest {
             ("kernels", json!(self.engine.kernels)),
             ("release of the engine", json!(self.engine.arithmetic)),
             ("device", json!(self.engine.device)),
-        ]
+        ];
+        // Only where it applies, so that the names of older runs stay.
+        if scoring.generates() {
+            let stops: Vec<_> = self.benchmark.templates.values().map(|one| &one.stop).collect();
+            identity.push(("generation", json!([json!(scoring), json!(stops)])));
+        }
+        identity
     }
 
     /// The names of what keeps the two from being one run.

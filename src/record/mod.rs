@@ -35,6 +35,8 @@ pub use writer::Writer;
 
 /// Within a run's directory, a run of a few of its items in another batch shape.
 pub const NOISE_FOLDER: &str = "noise";
+/// Within the directory of a run of code, its answers as HumanEval's own scorer reads them.
+pub const SAMPLES_FILE: &str = "samples.jsonl";
 
 /// A stored run, finished or not. Reading one takes no lock, so it may still be growing.
 #[derive(Debug, Clone)]

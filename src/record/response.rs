@@ -51,6 +51,12 @@ impl Response {
         after.map_or(unthought, |answer| answer.trim_start_matches('\n'))
     }
 
+    /// The end of a prompt that leaves the model inside its reasoning, from the opening tag on.
+    pub fn opened_thought(prompt: &str) -> &str {
+        let before = THINKING.iter().find_map(|(start, _)| prompt.trim_end().strip_suffix(start));
+        &prompt[before.unwrap_or(prompt).len()..]
+    }
+
     /// The tag that would end the reasoning, if the text stops inside it.
     pub fn unclosed_thought(&self) -> Option<&'static str> {
         let text = self.text.trim_start();

@@ -39,8 +39,10 @@ impl Calibration {
         outcomes: impl Iterator<Item = &'a Outcome<'a>>,
         scoring: Scoring,
     ) -> Option<Self> {
-        // A log-probability per character is none of an answer.
-        if scoring.normalization.is_some_and(|by| by != Normalization::None) {
+        // A log-probability per character is none of an answer, and a written answer has none.
+        if scoring.check.is_some()
+            || scoring.normalization.is_some_and(|by| by != Normalization::None)
+        {
             return None;
         }
         let (mut brier, mut key_probability, mut sums) = (0.0, 0.0, [(0, 0.0, 0.0); BINS]);

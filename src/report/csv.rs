@@ -31,7 +31,11 @@ pub fn to_csv<'a>(reports: impl IntoIterator<Item = &'a Report>) -> Result<Strin
         };
         for (name, estimate) in &report.metrics {
             let items = match Metric::named(name) {
-                Some(metric) if Metric::OF_SETS.contains(&metric) => report.multi_select_items,
+                Some(metric)
+                    if Metric::OF_SETS.contains(&metric) && report.multi_select_items > 0 =>
+                {
+                    report.multi_select_items
+                }
                 Some(metric) if Metric::OF_TEXTS.contains(&metric) => report.items,
                 _ => report.marked_items,
             };
@@ -96,6 +100,18 @@ fn plain_figures(report: &Report) -> Vec<(&str, String, &str, usize, f64)> {
             ("flipped_items", sweep.flipped_items.len() as f64),
         ];
         overall("sweep", items, &named);
+    }
+    if let Some(written) = &report.written {
+        overall("written", written.texts, &[("cut_off", written.cut_off as f64)]);
+    }
+    if let Some(misses) = &report.misses {
+        let named = [
+            ("unparsed", misses.unparsed),
+            ("out_of_range", misses.out_of_range),
+            ("cut_off", misses.cut_off),
+            ("wrong", misses.wrong),
+        ];
+        overall("misses", report.records, &named.map(|(name, count)| (name, count as f64)));
     }
     if let Some(position) = &report.position {
         overall("position", items, &[("recall_deviation", position.recall_deviation)]);

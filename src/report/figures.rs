@@ -1,15 +1,22 @@
 //! The tables of a page. The first row of each is its header.
 
 use super::page::{BEFORE_TITLE, Row};
-use super::wording::{figure, interval_name, number, percent, printable, range, range_of};
+use super::wording::{
+    figure, interval_name, metric_name, number, percent, printable, range, range_of,
+};
 use super::{Class, Group, Report, SUBJECT, WEAKEST_SUBJECTS};
+use crate::benchmark::Check;
 use crate::marking::Metric;
 use crate::stats::Estimate;
 
 /// The method's own metrics, the weakest subjects, each other dimension, the remaining subjects.
 pub(super) fn tables(report: &Report) -> Vec<Vec<Row>> {
     let table = |heading: &str, groups: &indexmap::map::Slice<String, Group>| {
-        let figure = if report.points.is_some() { "Points" } else { "Accuracy" };
+        let figure = match Metric::named(report.headline) {
+            Some(Metric::Points) => "Points",
+            Some(Metric::RougeL) => "ROUGE-L",
+            _ => "Accuracy",
+        };
         let header =
             [printable(heading), "Items".into(), figure.into(), interval_name(&report.intervals)];
         std::iter::once(header).chain(groups.iter().map(row)).collect()
@@ -37,7 +44,13 @@ pub(crate) fn heading(dimension: &str, groups: &indexmap::IndexMap<String, Group
 
 /// Those of the method's own metrics.
 pub(crate) fn own_tables(report: &Report) -> Vec<Vec<Row>> {
+    let overlap =
+        [Metric::ExactMatch].into_iter().chain(Metric::OF_OVERLAP).chain([Metric::Perplexity]);
+    let overlap = overlap.filter(|_| report.scoring.check == Some(Check::Overlap));
+    let passes = Metric::all().filter(|metric| matches!(metric, Metric::PassAt(_)));
     let own = [
+        present(report, "Against the references", overlap),
+        present(report, "Tests", passes),
         metrics(report, "Cyclic orders", &Metric::OF_ORDERS, report.marked_items),
         metrics(report, "Multi-select", &Metric::OF_SETS, report.multi_select_items),
         metrics(report, "By normalization", &Metric::NORMALIZED, report.marked_items),
@@ -52,14 +65,17 @@ fn row((name, group): (&String, &Group)) -> Row {
     [name, number(group.items), percent(estimate.value), range(estimate)]
 }
 
+/// A table of those of the metrics that the report has.
+fn present(report: &Report, heading: &str, all: impl Iterator<Item = Metric>) -> Option<Vec<Row>> {
+    let found: Vec<_> = all.filter(|metric| report.metrics.contains_key(metric.name())).collect();
+    metrics(report, heading, &found, report.marked_items).filter(|_| !found.is_empty())
+}
+
 fn metrics(report: &Report, heading: &str, metrics: &[Metric], items: usize) -> Option<Vec<Row>> {
     let header = [heading.into(), "Items".into(), "Mean".into(), interval_name(&report.intervals)];
     let row = |&metric: &Metric| {
         let estimate = report.metrics.get(metric.name())?;
-        let name = match metric {
-            Metric::Circular => "right in every order".into(),
-            _ => metric.name().trim_start_matches("accuracy_").replace('_', " "),
-        };
+        let name = metric_name(metric);
         Some([name, number(items), figure(metric, estimate.value), range_of(metric, estimate)])
     };
     std::iter::once(Some(header)).chain(metrics.iter().map(row)).collect()

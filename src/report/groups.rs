@@ -20,6 +20,8 @@ use crate::stats::{Estimate, Intervals};
 pub(crate) const ALL: &str = "all";
 /// The dimension that a run with multi-select items has.
 const ANSWERS: &str = "answers";
+/// What a report may lead with, besides accuracy.
+const LEADING: [Metric; 2] = [Metric::Points, Metric::RougeL];
 
 /// The marked items of a subject, a category or the like.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -53,9 +55,9 @@ impl Points {
 }
 
 impl Group {
-    /// Its points if it has any, and otherwise its accuracy.
+    /// Its points or its ROUGE-L if it has any, and otherwise its accuracy.
     pub fn headline(&self) -> &Estimate {
-        self.metrics.get(Metric::Points.name()).unwrap_or(&self.accuracy)
+        LEADING.iter().find_map(|metric| self.metrics.get(metric.name())).unwrap_or(&self.accuracy)
     }
 }
 
@@ -78,7 +80,7 @@ pub(super) fn groups(
         let Some((accuracy, chance)) = accuracy.zip(sample.chance()) else { continue };
         let title = title(benchmark, (dimension, name)).cloned();
         let of_sets = Metric::OF_SETS.into_iter().filter(|_| dimension == ANSWERS);
-        let metrics = sample.metrics([Metric::Points].into_iter().chain(of_sets), intervals);
+        let metrics = sample.metrics(LEADING.into_iter().chain(of_sets), intervals);
         let (items, points) = (sample.items(Metric::Accuracy), Points::of(&sample));
         let group = Group { title, items, accuracy, chance, metrics, points };
         groups.entry(dimension.to_owned()).or_default().insert(name.to_owned(), group);

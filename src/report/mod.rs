@@ -14,6 +14,7 @@ mod sweep;
 mod table;
 pub(crate) mod warning;
 pub(crate) mod wording;
+mod written;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -38,6 +39,7 @@ use sample::{Sample, mean};
 pub use sweep::Sweep;
 pub(crate) use sweep::qualifier;
 pub use warning::Warning;
+pub use written::{Misses, Written};
 
 /// The dimension of `groups` that every run has.
 pub(crate) const SUBJECT: &str = "subject";
@@ -76,7 +78,8 @@ pub struct Report {
     pub subset: Option<Subset>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<Text>,
-    pub kernels: Kernels,
+    /// Unset for text that was generated elsewhere.
+    pub kernels: Option<Kernels>,
     pub device: String,
     /// The items scored so far. Each sub-question is one.
     pub items: usize,
@@ -102,6 +105,10 @@ pub struct Report {
     pub points: Option<Points>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub classes: IndexMap<String, Class>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written: Option<Written>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub misses: Option<Misses>,
     /// The accuracy expected of blind guessing.
     pub chance: Option<f64>,
     /// The mean probability that the next token is one of the letters.
@@ -186,7 +193,7 @@ impl Report {
             fitted: manifest.fitted,
             subset: Some(benchmark.subset.clone()).filter(|subset| *subset != Subset::default()),
             text: manifest.text.map(text),
-            kernels: manifest.engine.kernels,
+            kernels: Some(manifest.engine.kernels).filter(|_| !scoring.is_imported()),
             device: manifest.engine.device.clone(),
             items: answers.len(),
             records: outcomes.clone().count(),
@@ -195,7 +202,7 @@ impl Report {
                 .count(),
             planned_items: run.items.len(),
             marked_items: all.items(Metric::Accuracy),
-            multi_select_items: all.items(Metric::ExactMatch),
+            multi_select_items: all.items(Metric::Jaccard),
             complete: run.extent.complete,
             sampled: run.extent.sampled,
             average: benchmark.average,
@@ -203,7 +210,9 @@ impl Report {
             metrics,
             points: Points::of(&all),
             classes,
-            chance: all.chance(),
+            written: Written::new(&answers, scoring),
+            misses: Misses::new(&answers, scoring),
+            chance: all.chance().filter(|&chance| chance > 0.0),
             letter_mass: mean(outcomes.clone().filter_map(|outcome| outcome.mark.letter_mass)),
             sweep: Sweep::new(run, &answers, &all, intervals),
             position: Position::new(outcomes.clone(), scoring.style()),

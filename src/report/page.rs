@@ -1,8 +1,11 @@
 //! What a report says to a person, in what order. The terminal and Markdown forms only lay it out.
 
-use super::wording::{count, figure, interval_name, number, percent, printable, range, range_of};
+use super::wording::{
+    count, figure, interval_name, metric_name, number, percent, printable, range, range_of,
+};
 use super::{
     Calibration, Group, MACRO_F1, Report, SUBJECT, figures, markdown, position, sweep, table,
+    written,
 };
 use crate::benchmark::{Average, MultiMethod, Normalization, Style, Subset};
 use crate::marking::Metric;
@@ -100,6 +103,9 @@ fn headline(report: &Report) -> String {
     else {
         return match report.text {
             Some(_) => format!("{name}: too little is scored for a perplexity"),
+            None if report.written.is_some() => {
+                format!("{name}: {} answered, none marked", count(report.items, "item"))
+            }
             None => format!("{name}: {} predicted, none marked", count(report.items, "item")),
         };
     };
@@ -115,7 +121,10 @@ fn headline(report: &Report) -> String {
         (None, Some(chance)) => {
             format!("{name}: {value} right{over} {interval}; chance is {}", percent(chance))
         }
-        (None, None) => format!("{name}: perplexity {value} {interval}"),
+        (None, None) if metric == Metric::Accuracy => {
+            format!("{name}: {value} right{over} {interval}")
+        }
+        (None, None) => format!("{name}: {} {value}{over} {interval}", metric_name(metric)),
     }
 }
 
@@ -133,16 +142,22 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let first_only =
         if sweep::qualifier(report).is_empty() { "" } else { ", in the first prompts" };
     let is_exam = report.text.is_none();
+    let prompts = match report.scoring.is_imported() {
+        true => "not known: the answers were generated elsewhere".into(),
+        false => format!("{protocol}, {shots}-shot, {form}"),
+    };
     let facts = [
         ("Model", Some(report.model.clone())),
         ("Adapter", report.adapter.clone()),
         ("Items", is_exam.then(|| format!("{}, split {split}", items(report)))),
         ("Text", text(report)),
         ("Subset", report.subset.as_ref().map(|subset| selection(subset, is_exam))),
-        ("Prompts", is_exam.then(|| format!("{protocol}, {shots}-shot, {form}"))),
+        ("Prompts", is_exam.then_some(prompts)),
     ];
+    let methods: Vec<_> =
+        written::method(report.scoring).into_iter().chain(method(report)).collect();
     let figures = [
-        ("Method", method(report)),
+        ("Method", Some(methods.join("; ")).filter(|text| !text.is_empty())),
         ("Marking", adaptation(report)),
         (
             "Right",
@@ -150,7 +165,7 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
         ),
         ("Bits", bits.map(|found| format!("{found} per byte"))),
         ("Macro F1", estimate(MACRO_F1, Metric::Accuracy).map(|found| found + first_only)),
-        ("Average", averages(report).filter(|_| report.points.is_none())),
+        ("Average", averages(report).filter(|_| report.headline == "accuracy")),
         ("Letters", report.letter_mass.map(letters)),
         ("Sureness", report.calibration.as_ref().map(Calibration::fact)),
         ("Work", work(report)),
@@ -159,6 +174,7 @@ fn facts(report: &Report) -> Vec<(&'static str, String)> {
         .into_iter()
         .chain(super::leaks::facts(report))
         .chain(sweep::facts(report))
+        .chain(written::facts(report))
         .chain(figures);
     facts.filter_map(|(name, fact)| Some((name, fact?))).collect()
 }
@@ -211,7 +227,7 @@ fn method(report: &Report) -> Option<String> {
 fn adaptation(report: &Report) -> Option<String> {
     let text = "logitmark's adaptation: the exam's points for answers read from probabilities, \
                 which do not compare with scores of generated answers";
-    report.points.map(|_| text.into())
+    report.points.filter(|_| report.scoring.check.is_none()).map(|_| text.into())
 }
 
 fn items(report: &Report) -> String {

@@ -43,10 +43,9 @@ impl<'a> Sample<'a> {
         metric: Metric,
         part: impl Fn(&'a [Outcome<'a>]) -> &'a [Outcome<'a>],
     ) -> Vec<Vec<ItemValue<'a>>> {
-        let values = |items: &Vec<&'a [Outcome<'a>]>| -> Vec<_> {
-            items.iter().filter_map(|outcomes| metric.mean(part(outcomes), self.manifest)).collect()
-        };
-        self.subjects.values().map(values).filter(|values| !values.is_empty()).collect()
+        let items = self.subjects.values().flatten().map(|outcomes| part(outcomes));
+        let values = metric.shares(items, self.manifest);
+        values.chunk_by(|a, b| a.item.subject == b.item.subject).map(Vec::from).collect()
     }
 
     fn seeds(&self) -> usize {
@@ -102,7 +101,7 @@ impl<'a> Sample<'a> {
             if is_of_all && self.seeds() == 1 && subjects.len() == frame.subjects.len() {
                 let weight = |wholes: &[Range<usize>]| {
                     let items = wholes.iter().flat_map(|places| &run.items[places.clone()]);
-                    let marked = items.filter(|item| item.answer.is_some());
+                    let marked = items.filter(|item| item.is_solved());
                     match (metric, average) {
                         (Metric::Points, _) => marked.filter_map(|item| item.points).sum(),
                         (_, Average::Micro) => marked.count() as f64,
@@ -120,13 +119,13 @@ impl<'a> Sample<'a> {
                 return None;
             }
         }
-        if self.seeds() > 1 {
+        if self.seeds() > 1 && metric.is_by_seed() {
             return Some(self.sweep(metric, average, intervals)?.mean);
         }
         let is_count = match metric {
             Metric::FirstOrder | Metric::Circular => true,
             _ if self.manifest.variation.design.cyclic => false,
-            _ => metric.is_accuracy() || metric == Metric::ExactMatch,
+            _ => metric.is_accuracy() || [Metric::ExactMatch, Metric::PassAt(1)].contains(&metric),
         };
         if is_count && all().all(|value| value.item.part.is_none()) {
             let tally = |values: &Vec<ItemValue>| Tally {
@@ -139,7 +138,12 @@ impl<'a> Sample<'a> {
                 Average::Macro => intervals.macro_average(&tallies),
             };
         }
-        intervals.weighted_mean(&units(&subjects, average), most)
+        // The items' shares in BLEU have no bounds.
+        Some(
+            intervals
+                .weighted_mean(&units(&subjects, average), most)?
+                .map(|end| end.clamp(0.0, most)),
+        )
     }
 
     /// Unset unless there are several seeds.
@@ -182,7 +186,7 @@ pub(crate) fn wholes(values: &[ItemValue], average: Average) -> Vec<Unit> {
 
 /// The highest value that a fraction, or a count of wrong letters, can take on these items.
 pub(crate) fn most<'a>(metric: Metric, items: impl Iterator<Item = &'a Item>) -> f64 {
-    let letters = items.map(|item| item.options.len() - 1).max().unwrap_or(0);
+    let letters = items.map(|item| item.options.len().saturating_sub(1)).max().unwrap_or(0);
     if metric.is_fraction() { 1.0 } else { letters as f64 }
 }
 

@@ -41,7 +41,8 @@ impl Sweep {
             let first = &outcomes[0].mark;
             let marks =
                 || outcomes.iter().filter(|one| one.record.rotation == 0).map(|one| &one.mark);
-            if marks().any(|mark| mark.prediction != first.prediction) {
+            if marks().any(|mark| mark.prediction != first.prediction || mark.right != first.right)
+            {
                 flipped_items.push(outcomes[0].item.id.clone());
                 sometimes_right += usize::from(marks().any(|mark| mark.right != first.right));
             }
@@ -100,6 +101,7 @@ fn varied(report: &Report) -> Option<String> {
         Factor::ShotOrder => "the order of shots",
         Factor::Options => "the order of options",
         Factor::Wording => "the wording",
+        Factor::Sampling => "the tokens drawn",
     };
     let names: Vec<_> = report.varied.iter().map(name).collect();
     let seed = if report.seed > 0 { format!(", by seed {}", report.seed) } else { String::new() };

@@ -5,12 +5,13 @@ use std::fmt::{self, Display};
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::Report;
 use super::classes::label;
 use super::wording::{count, number, percent, printable};
+use super::{Report, written};
+use crate::benchmark::Check;
 use crate::dataset::OptionKind;
 use crate::marking::Outcome;
-use crate::record::Run;
+use crate::record::{Run, SAMPLES_FILE};
 
 pub(crate) const LEAST_LETTER_MASS: f64 = 0.5;
 /// One letter is suspect from this share of the answers, unless the keys lean nearly as far.
@@ -35,6 +36,10 @@ pub enum Warning {
     ShotsDropped { items: Vec<String>, shots: usize },
     DuplicateOptions { items: Vec<String> },
     AddedTokens { items: Vec<String> },
+    MissingResponses { found: usize, planned: usize },
+    CodeNotRun { items: usize },
+    CutOff { items: Vec<String>, is_reasoning: bool },
+    Unparsed { items: Vec<String> },
 }
 
 /// `answers` has each item's outcomes.
@@ -46,12 +51,18 @@ pub(super) fn find(report: &Report, run: &Run, answers: &[Vec<Outcome>]) -> Vec<
         (!ids.is_empty()).then_some(ids)
     };
     let (scored, planned) = (report.items, report.planned_items);
-    let unmarked = if report.text.is_some() { 0 } else { scored - report.marked_items };
+    let scoring = report.scoring;
+    let needs_no_keys =
+        report.text.is_some() || matches!(scoring.check, Some(Check::Code | Check::Judge));
+    let unmarked = if needs_no_keys { 0 } else { scored - report.marked_items };
     let shots = outcomes.iter().map(|outcome| outcome.record.shots_dropped).sum();
     let low_mass = report.letter_mass.filter(|&mass| mass < LEAST_LETTER_MASS);
     let (finished, seeds) = (run.extent.seeds, run.manifest.variation.design.seeds);
     let partial = match report.sampled {
         true => Some(Warning::Sampled { scored, planned }),
+        false if scored < planned && scoring.is_imported() => {
+            Some(Warning::MissingResponses { found: scored, planned })
+        }
         false => (scored < planned).then_some(Warning::Partial { scored, planned }),
     };
     let is_shard = !report.complete && !run.manifest.shards.is_empty();
@@ -68,14 +79,16 @@ pub(super) fn find(report: &Report, run: &Run, answers: &[Vec<Outcome>]) -> Vec<
         (report.chance.filter(|&chance| accuracy.is_some_and(|found| found.low <= chance)))
             .map(|chance| Warning::NotAboveChance { chance }),
         low_mass.map(|mass| Warning::LowLetterMass { mass, chat: report.chat }),
-        one_letter(&outcomes).filter(|_| report.text.is_none()),
+        (report.text.is_none() && scoring.check.is_none_or(Check::reads_letters))
+            .then(|| one_letter(&outcomes))
+            .flatten(),
         ids(|outcome| outcome.mark.tied).map(|items| Warning::TiedLogits { items }),
         ids(|outcome| outcome.record.shots_dropped > 0)
             .map(|items| Warning::ShotsDropped { items, shots }),
         ids(repeats_an_option).map(|items| Warning::DuplicateOptions { items }),
         ids(|outcome| outcome.record.added_tokens > 0).map(|items| Warning::AddedTokens { items }),
     ];
-    warnings.into_iter().flatten().collect()
+    warnings.into_iter().chain(written::warnings(scoring, ids)).flatten().collect()
 }
 
 /// By the letters shown, whichever options they stood for.
@@ -89,7 +102,8 @@ fn one_letter(outcomes: &[&Outcome]) -> Option<Warning> {
         item.answer.as_ref().is_some_and(|key| record.shown(key).eq(letter.chars()))
     });
     let [share, key_share] = [predicted, keyed.count()].map(|n| n as f64 / outcomes.len() as f64);
-    let is_suspect = outcomes.len() >= ONE_LETTER_LEAST_ITEMS
+    let is_suspect = !letter.is_empty()
+        && outcomes.len() >= ONE_LETTER_LEAST_ITEMS
         && share >= ONE_LETTER_SHARE
         && share - key_share >= ONE_LETTER_EXCESS;
     let has_own_order = outcomes.iter().all(|outcome| outcome.record.order.as_bytes().is_sorted());
@@ -111,7 +125,11 @@ impl Warning {
             | Self::Shard { .. }
             | Self::Sampled { .. }
             | Self::UnfinishedSeeds { .. }
+            | Self::MissingResponses { .. }
             | Self::UnfinishedCorrection => "partial",
+            Self::CodeNotRun { .. } => "code_not_run",
+            Self::CutOff { .. } => "cut_off",
+            Self::Unparsed { .. } => "unparsed",
             Self::Unmarked { .. } => "unmarked_items",
             Self::NotAboveChance { .. } => "not_above_chance",
             Self::LowLetterMass { .. } => "low_letter_mass",
@@ -129,6 +147,8 @@ impl Warning {
             Self::TiedLogits { items }
             | Self::ShotsDropped { items, .. }
             | Self::DuplicateOptions { items }
+            | Self::CutOff { items, .. }
+            | Self::Unparsed { items }
             | Self::AddedTokens { items } => items,
             _ => &[],
         }
@@ -176,6 +196,29 @@ impl Display for Warning {
                 f,
                 "The run is partial, as --debias has more to score. The command that asked for it \
                  finishes it."
+            ),
+            Self::MissingResponses { found, planned } => write!(
+                f,
+                "The run is partial: the responses cover {} of {}, and no figure counts the rest.",
+                number(*found),
+                count(*planned, "item")
+            ),
+            Self::CodeNotRun { items } => write!(
+                f,
+                "There was no sandbox, so the code of {} was not run. It is in the run's \
+                 {SAMPLES_FILE}, for HumanEval's own scorer or for `mark` on Linux with bubblewrap.",
+                count(*items, "item")
+            ),
+            Self::CutOff { is_reasoning, .. } => write!(
+                f,
+                "The model reached the length limit in {items}{}. Give it more --new-tokens, unless \
+                 it only repeats itself.",
+                if *is_reasoning { ", and answered after unfinished reasoning" } else { "" }
+            ),
+            Self::Unparsed { .. } => write!(
+                f,
+                "No answer could be read from the text of {items}, and none was guessed. Shots or an \
+                 instruction can show the model how to give one."
             ),
             Self::Unmarked { items } => write!(
                 f,

@@ -22,6 +22,17 @@ pub(crate) fn decimal(metric: Metric, value: f64) -> String {
     }
 }
 
+pub(crate) fn metric_name(metric: Metric) -> String {
+    match metric {
+        Metric::Circular => "right in every order".into(),
+        Metric::BertScore => "BERTScore".into(),
+        Metric::Bleu | Metric::Rouge1 | Metric::Rouge2 | Metric::RougeL => {
+            metric.name().replace("rouge", "rouge-").to_uppercase()
+        }
+        _ => metric.name().trim_start_matches("accuracy_").replace('_', " "),
+    }
+}
+
 pub(crate) fn interval_name(intervals: &Intervals) -> String {
     // Single precision hides the rounding error of the product.
     format!("{}% interval", (100.0 * intervals.confidence) as f32)

@@ -1,13 +1,17 @@
 //! Scores a benchmark's items into a run directory, carrying on from what is there.
 
+mod checker;
+mod import;
 mod noise;
 mod plan;
 mod priors;
 mod questions;
+mod responses;
 mod session;
 mod sets;
 mod stop;
 mod text;
+mod writing;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -18,12 +22,15 @@ use anyhow::Result;
 use crate::benchmark::design::{Correction, Factor};
 use crate::benchmark::{Loaded, MultiMethod};
 use crate::dataset::Item;
-use crate::engine::Scorer;
+use crate::engine::{Description, Scorer};
 use crate::error::OrRefuse;
 use crate::marking::LEAST_DEV_ITEMS;
 use crate::model::Resolved;
 use crate::prompt::Variant;
 use crate::record::{self, Key, Manifest, Variation, Weights, Writer};
+use checker::Checker;
+pub use checker::write_samples;
+pub use import::mark;
 pub use noise::measure_noise;
 use plan::Task;
 use session::{Meter, Sink};
@@ -37,7 +44,7 @@ pub struct Job<'a> {
     /// What the scorer was loaded from.
     pub model: &'a Resolved,
     pub adapter: Option<&'a Resolved>,
-    /// Whether prompts go through the model's chat template.
+    /// Whether prompts must go through the model's chat template. A benchmark may ask for it too.
     pub chat: bool,
     pub out: Destination<'a>,
     pub stop: Stop,
@@ -79,6 +86,8 @@ pub enum Event<'a> {
     },
     /// So much more is on disk.
     Scored(Amount),
+    /// Something for the user to know.
+    Note(&'a str),
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -119,10 +128,13 @@ pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) 
     let no_template = || format!("{} has no chat template: leave out --chat", job.model.name);
     let chat_template =
         job.chat.then(|| scorer.chat_template().or_refuse(no_template)).transpose()?;
+    let prefers_chat = benchmark.templates.values().any(|template| template.chat);
+    let chat_template = chat_template.or_else(|| scorer.chat_template().filter(|_| prefers_chat));
     let variants = Variant::all(data, chat_template.as_ref())?;
     let mut plan = plan::plan(data, &variants, scorer)?;
     let is_fitted = benchmark.scoring.multi == Some(MultiMethod::Threshold)
         && benchmark.scoring.threshold.is_none()
+        && !benchmark.scoring.cot
         && dev.len() >= LEAST_DEV_ITEMS;
     // Another seed may have drawn the dev items as its shots.
     let official = Variant::official(data, chat_template.as_ref())?;
@@ -131,7 +143,10 @@ pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) 
     let blank_tasks =
         blanks.as_ref().map(|all| plan::extra(all, &variants[0], scorer)).transpose()?;
 
-    let manifest = job.manifest(items, plan.hashes.remove(0), scorer);
+    let checker = Checker::new(data)?;
+    checker.shortcoming().iter().for_each(|note| on_event(Event::Note(note)));
+
+    let manifest = job.manifest(items, plan.hashes.remove(0), scorer.description());
     let variation = Variation {
         design: design.clone(),
         varied: data.varied(),
@@ -165,6 +180,7 @@ pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) 
     let time = job.stop.time;
     on_event(Event::Started { directory: &directory, done, pending, shortened, repeats, time });
     if pending.items == 0 && blank_tasks.is_none() {
+        write_samples(&directory, benchmark)?;
         return Ok(directory);
     }
     let (mut meter, mut sink) = (Meter::new(scorer), Sink::new(writer, on_event));
@@ -177,15 +193,21 @@ pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) 
         sink.writer.amend(|manifest| manifest.variation.priors = priors)?;
     }
     while let Some(round) = rounds.next() {
-        questions::score(&round, plan.costs.clone(), &mut meter, &mut sink)?;
+        let costs = &mut plan.costs.clone();
+        if benchmark.scoring.generates() {
+            writing::score(&round, costs, &checker, &mut meter, &mut sink)?;
+        } else {
+            questions::score(&round, &[], costs, &mut meter, &mut sink)?;
+        }
         sink.writer.amend(|manifest| manifest.sample = rounds.sample())?;
     }
     meter.finish(sink)?;
+    write_samples(&directory, benchmark)?;
     Ok(directory)
 }
 
 impl Job<'_> {
-    fn manifest(&self, items: &[Item], prompts_hash: String, scorer: &dyn Scorer) -> Manifest {
+    fn manifest(&self, items: &[Item], prompts_hash: String, engine: &Description) -> Manifest {
         Manifest {
             format: if self.data.benchmark.scoring.generates() { 2 } else { 1 },
             logitmark: env!("CARGO_PKG_VERSION").to_owned(),
@@ -202,7 +224,7 @@ impl Job<'_> {
             shards: Default::default(),
             benchmark: self.data.benchmark.clone(),
             chat_template: None,
-            engine: scorer.description().clone(),
+            engine: engine.clone(),
             work: Vec::new(),
         }
     }

@@ -6,15 +6,17 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use crate::benchmark::Loaded;
-use crate::benchmark::design::{self, Correction};
+use crate::benchmark::design::{self, Correction, Factor};
 use crate::dataset::{Item, wholes};
 use crate::engine::{Request, Scorer};
 use crate::error::{is_bad_input, refuse};
 use crate::prompt::Variant;
-use crate::record::Key;
+use crate::record::{Key, Record};
 
 const MOST_ITEMS_NAMED: usize = 20;
 const LETTER_BYTES: usize = " A".len();
+/// The bytes of prompt that take as long as a token that the model may write, if it writes half.
+const NEW_TOKEN_BYTES: usize = 6;
 
 /// One prompt to score. Its text is not kept, as prompts together are far larger than the data.
 #[derive(Clone, Copy)]
@@ -47,6 +49,18 @@ impl<'a> Task<'a> {
     pub fn request_sets(&self, sets: &[String]) -> Result<Request> {
         let shown = self.variant.shown(self.item, self.rotation);
         self.variant.prompter.request_sets(&shown, self.shots, sets)
+    }
+
+    /// With no result yet.
+    pub fn record(&self) -> Record {
+        Record {
+            seed: self.variant.seed,
+            order: self.variant.order(self.item, self.rotation),
+            rotation: self.rotation,
+            shots: self.shots,
+            shots_dropped: self.shots_dropped(),
+            ..Record::blank(self.item)
+        }
     }
 
     pub fn shots_dropped(&self) -> usize {
@@ -96,6 +110,7 @@ pub(super) fn plan<'a>(
     let mut costs = Costs::default();
     let mut hashers = BTreeMap::<u64, blake3::Hasher>::new();
     let mut previous = String::new();
+    let written = data.benchmark.scoring.new_tokens.unwrap_or(0).saturating_mul(NEW_TOKEN_BYTES);
     for at in 0..tasks.len() {
         let (task, request) = (tasks[at], tasks[at].request()?);
         // PriDe's rotations change no other record, so they can be added to a run.
@@ -123,7 +138,7 @@ pub(super) fn plan<'a>(
         // An option's text is evaluated too, but a letter is only read off.
         let texts =
             request.continuations.iter().map(|text| text.len().saturating_sub(LETTER_BYTES));
-        tasks[at].own_bytes = request.prompt.len() - shared + texts.sum::<usize>();
+        tasks[at].own_bytes = request.prompt.len() - shared + texts.sum::<usize>() + written;
         previous = request.prompt;
     }
     let hash = |variant: &Variant| {
@@ -144,7 +159,7 @@ fn lay_out<'a>(data: &'a Loaded, variants: &'a [Variant]) -> Vec<Task<'a>> {
             orders[place] = data.items[place].options.len();
         }
     }
-    let shares_shots = data.varied().iter().all(|factor| *factor == design::Factor::Options);
+    let shares_shots = data.varied().is_subset(&[Factor::Options, Factor::Sampling].into());
     let mut tasks = Vec::new();
     for (prefix, alike) in
         variants.chunks(if shares_shots { variants.len() } else { 1 }).enumerate()
@@ -190,7 +205,8 @@ fn fit<'a>(mut tasks: Vec<Task<'a>>, scorer: &dyn Scorer) -> Result<Vec<Task<'a>
     tasks.first().map(Task::request).transpose()?;
     let fit = |task: &mut Task| {
         let shown = task.variant.shown(task.item, task.rotation);
-        let shots = task.variant.prompter.fit(&shown, |request| scorer.overflow(request));
+        let prompter = &task.variant.prompter;
+        let shots = prompter.fit(&shown, |request| prompter.overflow(request, scorer));
         shots.map(|shots| task.shots = shots).err().map(|error| (task.place, error))
     };
     let failures: BTreeMap<usize, anyhow::Error> = tasks.par_iter_mut().filter_map(fit).collect();

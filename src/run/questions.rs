@@ -29,15 +29,17 @@ pub(super) fn fit(dev: &[Task], meter: &mut Meter) -> Result<Fitted> {
     Ok(Fitted { threshold: fit_threshold(&solved), items: solved.len() })
 }
 
+/// `reasoned` is empty, or has each task's reasoning.
 pub(super) fn score<'a>(
     tasks: &[Task<'a>],
-    mut costs: Costs<'a>,
+    reasoned: &[Record],
+    costs: &mut Costs<'a>,
     meter: &mut Meter,
     sink: &mut Sink,
 ) -> Result<()> {
     let manifest = sink.writer.manifest();
     let (scoring, marker) = (manifest.benchmark.scoring, Marker::new(manifest));
-    let mut reader = Reader { tasks, scoring, searches: HashMap::new() };
+    let mut reader = Reader { tasks, reasoned, scoring, searches: HashMap::new() };
     let mut waiting = Waiting { tasks, records: BTreeMap::new() };
     let has_rounds = tasks.iter().any(|Task { item, .. }| {
         scoring.method(item) == Some(MultiMethod::Sets) && sets::is_pruned(item.options.len())
@@ -47,9 +49,14 @@ pub(super) fn score<'a>(
         let (mut round, mut asked) = (share.to_vec(), Vec::<Vec<String>>::new());
         while !round.is_empty() {
             let items: Vec<&Item> = round.iter().map(|&place| tasks[place].item).collect();
-            let request = |at: usize| match asked.get(at) {
-                Some(sets) => tasks[round[at]].request_sets(sets),
-                None => tasks[round[at]].request(),
+            let request = |at: usize| {
+                let task = &tasks[round[at]];
+                let request =
+                    asked.get(at).map_or_else(|| task.request(), |sets| task.request_sets(sets))?;
+                match reasoned.get(round[at]).and_then(|record| record.response.as_ref()) {
+                    Some(text) => task.variant.prompter.concluded(request, task.item, text),
+                    None => Ok(request),
+                }
             };
             meter.score(&items, request, |batch| {
                 let (mut records, mut cost) = (Vec::new(), 0);
@@ -74,6 +81,7 @@ pub(super) fn score<'a>(
 /// Turns the engine's results into records.
 struct Reader<'a> {
     tasks: &'a [Task<'a>],
+    reasoned: &'a [Record],
     scoring: Scoring,
     /// Those that need another round, by their task's place.
     searches: HashMap<usize, Search>,
@@ -81,15 +89,13 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn read(&mut self, place: usize, scored: Scored) -> Option<Record> {
-        let task @ Task { item, variant, rotation, shots, .. } = self.tasks[place];
-        let mut record = Record {
-            seed: variant.seed,
-            order: variant.order(item, rotation),
-            rotation,
-            shots,
-            shots_dropped: task.shots_dropped(),
-            ..session::record(item, scored)
-        };
+        let task @ Task { item, .. } = self.tasks[place];
+        let mut record = session::with_scores(task.record(), scored);
+        if let Some(reasoned) = self.reasoned.get(place) {
+            // Added tokens that the model wrote itself are no fault of the data.
+            (record.response, record.added_tokens) =
+                (reasoned.response.clone(), reasoned.added_tokens);
+        }
         if self.scoring.style() == Style::Letters {
             record.tokens.clear();
         }

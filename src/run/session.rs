@@ -1,6 +1,5 @@
 //! One command's scoring: requests to the engine, records to the disk.
 
-use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -8,7 +7,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::{Amount, Event};
 use crate::dataset::Item;
-use crate::engine::{Request, RequestIndex, Scored, Scorer, Usage};
+use crate::engine::{Generated, Generation, Request, RequestIndex, Scored, Scorer, Usage};
 use crate::error::refuse;
 use crate::record::{Record, Work, Writer};
 
@@ -32,20 +31,51 @@ impl<'a> Meter<'a> {
         request: impl Fn(usize) -> Result<Request> + Send,
         mut on_batch: impl FnMut(Vec<Scored>) -> Result<()>,
     ) -> Result<()> {
-        let cannot_score = |index: usize| format!("cannot score item {}", items[index].id);
+        self.ask(items, |scorer, tally| {
+            scorer.score(&mut (0..items.len()).map(request), &mut |batch| {
+                // JSON would store such a number as null, and the run could not be read again.
+                if let Some(broken) =
+                    batch.iter().find(|s| !s.logprobs.iter().all(|n| n.is_finite()))
+                {
+                    refuse!(
+                        "{}: the model's logits are not finite",
+                        cannot_score(items[broken.index])
+                    );
+                }
+                tally(batch.len());
+                on_batch(batch)
+            })
+        })
+    }
+
+    /// The same for a text that the model is to write.
+    pub fn generate(
+        &mut self,
+        items: &[&Item],
+        generation: impl Fn(usize) -> Result<Generation> + Send,
+        mut on_batch: impl FnMut(Vec<Generated>) -> Result<()>,
+    ) -> Result<()> {
+        self.ask(items, |scorer, tally| {
+            scorer.generate(&mut (0..items.len()).map(generation), &mut |batch| {
+                tally(batch.len());
+                on_batch(batch)
+            })
+        })
+    }
+
+    /// `call` tells its second argument how many results each batch has.
+    fn ask(
+        &mut self,
+        items: &[&Item],
+        call: impl FnOnce(&mut dyn Scorer, &mut dyn FnMut(usize)) -> Result<Usage>,
+    ) -> Result<()> {
         let mut answered = 0;
-        let mut check = |batch: Vec<Scored>| {
-            // JSON would store such a number as null, and the run could not be read again.
-            if let Some(broken) = batch.iter().find(|s| !s.logprobs.iter().all(|n| n.is_finite())) {
-                refuse!("{}: the model's logits are not finite", cannot_score(broken.index));
-            }
-            answered += batch.len();
+        let usage = call(self.scorer, &mut |results| {
+            answered += results;
             self.peak_memory_bytes = self.peak_memory_bytes.max(resident_bytes());
-            on_batch(batch)
-        };
-        let usage = self.scorer.score(&mut (0..items.len()).map(request), &mut check);
+        });
         let usage = usage.map_err(|error| match error.downcast_ref::<RequestIndex>() {
-            Some(&RequestIndex(index)) => error.context(cannot_score(index)),
+            Some(&RequestIndex(index)) => error.context(cannot_score(items[index])),
             None => error,
         })?;
         ensure!(
@@ -70,6 +100,10 @@ impl<'a> Meter<'a> {
             build: engine.build.clone(),
         })
     }
+}
+
+fn cannot_score(item: &Item) -> String {
+    format!("cannot score item {}", item.id)
 }
 
 /// The system's own high-water mark would not do: it counts a model's conversion, and the runs before.
@@ -100,23 +134,13 @@ impl<'a> Sink<'a> {
     }
 }
 
-/// The engine's result as it stands, with no shots and no prediction yet.
-pub(super) fn record(item: &Item, scored: Scored) -> Record {
+/// The record, with the engine's result as it stands.
+pub(super) fn with_scores(record: Record, scored: Scored) -> Record {
     Record {
-        id: item.id.clone(),
-        subject: item.subject.clone(),
-        seed: 0,
-        order: Record::dataset_order(item),
-        rotation: 0,
-        answer: item.answer.clone(),
-        prediction: String::new(),
         logprobs: scored.logprobs,
         tokens: scored.continuation_tokens,
-        sets: BTreeMap::new(),
-        shots: 0,
-        shots_dropped: 0,
         prompt_tokens: scored.prompt_tokens,
         added_tokens: scored.added_tokens,
-        response: None,
+        ..record
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::plan::{Costs, Task};
-use crate::benchmark::Loaded;
+use crate::benchmark::{Check, Loaded};
 use crate::error::refuse;
 use crate::record::{Frame, Manifest};
 
@@ -38,8 +38,13 @@ impl Stop {
         if self.is_early() && data.text.is_some() {
             refuse!("{name} is a text, which is not sampled: --limit takes its first windows");
         }
-        if self.is_early() && data.items.iter().all(|item| item.answer.is_none()) {
+        if self.is_early() && data.items.iter().all(|item| !item.is_solved()) {
             refuse!("{name} has no keys, so a sample has no score: --limit takes its first items");
+        }
+        if self.is_early() && data.benchmark.scoring.check == Some(Check::Judge) {
+            refuse!(
+                "{name} is left to a judge, so a sample has no score: --limit takes its first items"
+            );
         }
         Ok(())
     }

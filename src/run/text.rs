@@ -12,7 +12,7 @@ use crate::benchmark::{Benchmark, LLAMA_PROTOCOL};
 use crate::dataset::Item;
 use crate::engine::{Request, Scorer, TokenSpan};
 use crate::error::refuse;
-use crate::record::{Key, Manifest, TextSize};
+use crate::record::{Key, Manifest, Record, TextSize};
 
 /// That of `llama-perplexity`.
 const DEFAULT_WINDOW: usize = 512;
@@ -57,7 +57,7 @@ pub(super) fn run(
     };
     let items: Vec<Item> = passages.iter().enumerate().map(item).collect();
     let prompts_hash = blake3::hash(format!("{hash} {} {window}", benchmark.protocol).as_bytes());
-    let manifest = job.manifest(&items, prompts_hash.to_string(), scorer);
+    let manifest = job.manifest(&items, prompts_hash.to_string(), scorer.description());
     let (directory, mut writer, done) =
         job.open(Manifest { benchmark, text: Some(size), ..manifest }, &items)?;
 
@@ -93,8 +93,10 @@ pub(super) fn run(
     let (mut meter, mut sink) = (Meter::new(scorer), Sink::new(writer, on_event));
     meter.score(&left, request, |batch| {
         let cost = batch.iter().map(|scored| passages[scored.index].scored.len() as u64).sum();
-        let records: Vec<_> =
-            batch.into_iter().map(|one| session::record(left[one.index], one)).collect();
+        let records: Vec<_> = batch
+            .into_iter()
+            .map(|one| session::with_scores(Record::blank(left[one.index]), one))
+            .collect();
         sink.add(&records, cost)
     })?;
     meter.finish(sink)?;

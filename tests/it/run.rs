@@ -238,6 +238,7 @@ fn a_shared_prefix_is_paid_for_once() {
     let mut note = |event: Event| match event {
         Event::Started { pending, .. } => planned = pending.cost,
         Event::Scored(amount) => costs.push(amount.cost),
+        Event::Note(note) => panic!("{note}"),
     };
     run(
         &Job { data, model, adapter: None, chat: false, out, stop: Default::default() },

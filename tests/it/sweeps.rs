@@ -121,7 +121,7 @@ fn seed_0_is_the_official_prompt_and_vary_changes_only_what_it_names() {
                     assert!(its_question == question && lines(prompt) == lines(&official))
                 }
                 Factor::Options => assert_eq!(its_shots, shots),
-                Factor::Wording => assert!(its_question != question && its_shots != shots),
+                _ => assert!(its_question != question && its_shots != shots),
             }
         }
     }

@@ -33,8 +33,7 @@ impl Spare {
                 spare.by_subject.extend(pools.iter().map(|(name, pool)| (name.clone(), rest(pool))))
             }
         }
-        for example in more.into_iter().filter(|item| item.answer.is_some() && item.part.is_none())
-        {
+        for example in more.into_iter().filter(|item| item.is_solved() && item.part.is_none()) {
             spare.by_subject.entry(example.subject.clone()).or_default().push(example);
         }
         if !spare.is_empty() {

@@ -49,6 +49,8 @@ pub enum Factor {
     Options,
     /// How options are lettered, and the cue for the answer
     Wording,
+    /// The draws of --temperature, which every seed changes
+    Sampling,
 }
 
 /// A way to take a model's liking for some letters out of its answers.
@@ -132,8 +134,10 @@ impl Loaded {
                 self.items.iter().any(|item| movable(item, scoring) > 1).then_some(factor)
             }
             Factor::Wording => (self.benchmark.worded(1) != self.benchmark).then_some(factor),
+            Factor::Sampling => scoring.temperature.map(|_| factor),
         };
-        let factors = self.design.factors().into_iter().filter(|_| self.design.is_seeded());
+        let factors = self.design.factors().into_iter().chain([Factor::Sampling]);
+        let factors = factors.filter(|_| self.design.is_seeded());
         factors.filter_map(effect).collect()
     }
 
@@ -152,8 +156,11 @@ impl Loaded {
                 Factor::Shots | Factor::ShotOrder => "one shot has no other order",
                 Factor::Options => self.why_options_stay(),
                 Factor::Wording => "the template has no lettered options or cue to reword",
+                Factor::Sampling => "there is no --temperature",
             };
-            let reasons: BTreeSet<_> = design.factors().into_iter().map(reason).collect();
+            let sampling = scoring.generates().then_some(Factor::Sampling);
+            let factors = design.factors().into_iter().chain(sampling);
+            let reasons: BTreeSet<_> = factors.map(reason).collect();
             refuse!(
                 "nothing can vary between seeds on {name}, so all would give one score: {}. Give \
                  more --shots, or let --vary name other things, such as wording",
@@ -166,6 +173,11 @@ impl Loaded {
         if !design.debias.is_empty() {
             if scoring.style() != Style::Letters || self.items.iter().all(|item| item.multi) {
                 refuse!("--debias corrects single-choice answers by letter, and {name} has none");
+            }
+            if scoring.cot && design.debias.contains(&Correction::Contextual) {
+                refuse!(
+                    "--debias contextual does not go with --cot: a blank question has no reasoning"
+                );
             }
             if design.debias.contains(&Correction::Pride)
                 && probes(self.items.iter().enumerate(), scoring).is_empty()
@@ -180,7 +192,7 @@ impl Loaded {
     }
 
     fn why_options_stay(&self) -> &'static str {
-        if self.benchmark.scoring.style() == Style::Letters {
+        if self.benchmark.scoring.lists_letters() {
             "the options stand inside the questions or refer to one another"
         } else {
             "only --style letters lists options in an order"

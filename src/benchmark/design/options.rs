@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::dice::Dice;
-use crate::benchmark::{Scoring, Style};
+use crate::benchmark::Scoring;
 use crate::dataset::{Item, OptionKind, letter, order_dependent};
 
 /// PriDe measures its prior on one item in so many.
@@ -25,7 +25,7 @@ static OF_ALL_OTHERS: LazyLock<Regex> = LazyLock::new(|| {
 /// How many options, from the first, may change places. Those above an "all of the above" may, and
 /// none may where an option names particular others, as "both A and C" does.
 pub fn movable(item: &Item, scoring: Scoring) -> usize {
-    if scoring.style() != Style::Letters || item.option_kind == OptionKind::InQuestion {
+    if !scoring.lists_letters() || item.option_kind == OptionKind::InQuestion {
         return 0;
     }
     let dependent = order_dependent(&item.options);

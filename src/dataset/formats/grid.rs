@@ -110,8 +110,8 @@ fn under_header(
     let names = Rc::new(header.cells);
     let named = names.iter().rposition(|name| !is_blank(name)).map_or(0, |last| last + 1);
     // With fewer cells than this, a key may have slipped into an option's place.
-    let needed =
-        columns::Columns::find(&names, layout, false).map_or(0, |columns| columns.needed());
+    let needed = columns::Columns::find(&names, layout, columns::Rows::Choices)
+        .map_or(0, |columns| columns.needed());
     move |Line { number, mut cells }| {
         if cells == *names {
             return Ok(None);

@@ -9,7 +9,7 @@ mod workbook;
 
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{DataFile, Layout, MAX_COLUMNS};
 use crate::error::refuse;
@@ -92,6 +92,16 @@ impl Row {
     /// A cell, which is left empty.
     pub fn take(&mut self, column: usize) -> Cell {
         std::mem::replace(&mut self.cells[column], Cell::EMPTY)
+    }
+
+    /// The text of a cell, if there is such a column. Unless it is to be `exact`, it is tidied.
+    pub fn take_text(&mut self, column: Option<usize>, exact: bool) -> Result<String> {
+        let Some(column) = column else { return Ok(String::new()) };
+        let mut text = self.take(column).into_text().with_context(|| self.names[column].clone())?;
+        if !exact {
+            super::options::tidy(&mut text);
+        }
+        Ok(text)
     }
 
     /// Lifts the fields of a nested question (`stem`, `choices`) or of metadata to the top.

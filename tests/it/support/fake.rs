@@ -6,7 +6,8 @@ use anyhow::{Result, anyhow};
 use logitmark::benchmark::{Average, Benchmark, Language, Loaded, Style, Subject, Template};
 use logitmark::dataset::{Item, letter};
 use logitmark::engine::{
-    ChatTemplate, Description, Kernels, Request, RequestIndex, Scored, Scorer, TextTokens, Usage,
+    ChatTemplate, Description, Ending, Generated, Generation, Kernels, Request, RequestIndex,
+    Scored, Scorer, TextTokens, Usage,
 };
 use logitmark::model::Resolved;
 use logitmark::record::Run;
@@ -15,6 +16,7 @@ use logitmark::run::{Destination, Job, Stop, run};
 use logitmark::stats::Intervals;
 
 type Script = Box<dyn Fn(&Request, &str) -> f64 + Sync>;
+type Writer = Box<dyn Fn(&Generation) -> String + Sync>;
 
 /// Its tokens are bytes, and it answers with the letter after the prompt's last `say `.
 pub struct Fake {
@@ -30,6 +32,11 @@ pub struct Fake {
     /// Gives each continuation's log-probability instead.
     pub script: Option<Script>,
     pub stop: Stop,
+    /// Gives the text that it would write if nothing ended it.
+    pub writer: Writer,
+    pub generations: Vec<Generation>,
+    pub template: Option<&'static str>,
+    pub chat: bool,
 }
 
 impl Fake {
@@ -55,11 +62,20 @@ impl Fake {
             continuations: 0,
             script: None,
             stop: Stop::default(),
+            writer: Box::new(|_| String::new()),
+            generations: Vec::new(),
+            template: None,
+            chat: false,
         }
     }
 
     pub fn scripted(script: impl Fn(&Request, &str) -> f64 + Sync + 'static) -> Self {
         Self { script: Some(Box::new(script)), ..Self::new() }
+    }
+
+    /// It gives every byte of a continuation the log-probability -1.
+    pub fn writing(writer: impl Fn(&Generation) -> String + Sync + 'static) -> Self {
+        Self { writer: Box::new(writer), ..Self::scripted(|_, text| -(text.len() as f64)) }
     }
 
     /// A whole run, as it is read back, and its report.
@@ -74,7 +90,7 @@ impl Fake {
     pub fn run(&mut self, data: &Loaded, directory: &Path) -> Result<()> {
         let (model, out) = (&self.model.clone(), Destination::Directory(directory));
         run(
-            &Job { data, model, adapter: None, chat: false, out, stop: self.stop },
+            &Job { data, model, adapter: None, chat: self.chat, out, stop: self.stop },
             self,
             &mut |_| {},
         )
@@ -105,7 +121,7 @@ impl Scorer for Fake {
     }
 
     fn chat_template(&self) -> Option<ChatTemplate> {
-        None
+        self.template.map(|source| ChatTemplate { source: source.into(), ..Default::default() })
     }
 
     fn overflow(&self, request: &Request) -> Result<Option<usize>> {
@@ -141,6 +157,43 @@ impl Scorer for Fake {
         }
         on_batch(batch)?;
         Ok(usage)
+    }
+
+    fn generation_overflow(&self, generation: &Generation) -> Result<Option<usize>> {
+        let tokens = generation.prompt.len() + generation.new_tokens;
+        Ok((tokens > self.description.context).then_some(tokens))
+    }
+
+    /// Hands the texts over one by one, from the last back.
+    fn generate(
+        &mut self,
+        generations: &mut (dyn Iterator<Item = Result<Generation>> + Send),
+        on_batch: &mut dyn FnMut(Vec<Generated>) -> Result<()>,
+    ) -> Result<Usage> {
+        let all: Vec<Generation> = generations.collect::<Result<_>>()?;
+        self.generations.extend(all.clone());
+        for (index, generation) in all.iter().enumerate().rev() {
+            if self.fail_at == Some(index) {
+                return Err(anyhow!("the engine broke").context(RequestIndex(index)));
+            }
+            let whole = (self.writer)(generation);
+            let mut text = &whole[..whole.floor_char_boundary(generation.new_tokens)];
+            let mut ending = if text == whole { Ending::Finished } else { Ending::CutOff };
+            if let Some(at) = generation.stop.iter().filter_map(|stop| text.find(stop)).min() {
+                (text, ending) = (&text[..at], Ending::Stopped);
+            }
+            let (prompt_tokens, new_tokens) = (generation.prompt.len(), text.len());
+            let text = text.into();
+            on_batch(vec![Generated {
+                index,
+                text,
+                ending,
+                prompt_tokens,
+                new_tokens,
+                added_tokens: 0,
+            }])?;
+        }
+        Ok(Usage::default())
     }
 }
 

@@ -1,0 +1,57 @@
+//! `mark`: a benchmark's marking, applied to text that was generated elsewhere.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use logitmark::benchmark::{self, Style};
+use logitmark::record::Run;
+use logitmark::report::{Report, to_csv};
+use logitmark::run::{Destination, mark};
+
+use super::process::say;
+use super::report::{Format, OutputArgs};
+use super::selection::SelectionArgs;
+use super::{progress, transfer};
+
+/// Make a run from text that was generated elsewhere, and print its report; needs no model
+#[derive(clap::Args)]
+pub struct Args {
+    /// A built-in name, a benchmark TOML file, or a data file or folder
+    benchmark: String,
+    /// JSON Lines of id and response, or a folder of GAOKAO-Bench's result files
+    #[arg(long, value_name = "PATH")]
+    responses: PathBuf,
+    /// What reports call the model [default: the name in the files, or that of PATH]
+    #[arg(long)]
+    name: Option<String>,
+    /// The run directory [default: under runs/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<ExitCode> {
+        let out = self
+            .out
+            .as_deref()
+            .map_or(Destination::Under(Path::new("runs")), Destination::Directory);
+        out.check()?;
+        let mut selection = self.selection.selection();
+        selection.shots = Some(0);
+        selection.scoring.style.get_or_insert(Style::Generate);
+        let data = benchmark::load(&self.benchmark, &selection, &transfer::display())?;
+        data.notes.iter().for_each(say);
+        let directory =
+            mark(&data, &self.responses, self.name.as_deref(), out, &mut progress::display())?;
+        let report = Report::new(&Run::open(&directory)?, &self.output.intervals());
+        let mut printer = self.output.printer(Format::Table);
+        printer.report(&report)?;
+        printer.finish(&report, || to_csv([&report]))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,112 @@
+//! What a report says of generated text.
+
+use serde::Serialize;
+
+use super::wording::{count, number};
+use super::{Report, Warning};
+use crate::benchmark::{Check, Scoring, Style};
+use crate::engine::Ending;
+use crate::marking::{Miss, Outcome};
+
+/// Of the texts that the model wrote: answers, or reasoning. Each seed and order has its own.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Written {
+    pub texts: usize,
+    /// Those that reached the length limit, with an answer or without.
+    pub cut_off: usize,
+    /// In all of them. 0 for text that was generated elsewhere.
+    pub tokens: usize,
+}
+
+/// The written answers that are not right, by cause. Each sub-question counts.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Misses {
+    pub unparsed: usize,
+    pub out_of_range: usize,
+    pub cut_off: usize,
+    pub wrong: usize,
+}
+
+impl Written {
+    pub(super) fn new(answers: &[Vec<Outcome>], scoring: Scoring) -> Option<Self> {
+        let share = |a: &Vec<Outcome>, b: &Vec<Outcome>| {
+            scoring.prompt_id(a[0].item) == scoring.prompt_id(b[0].item)
+        };
+        let outcomes = answers.chunk_by(share).flat_map(|parts| &parts[0]);
+        let texts = outcomes.filter_map(|outcome| outcome.record.response.as_ref());
+        scoring.generates().then(|| Self {
+            texts: texts.clone().count(),
+            cut_off: texts.clone().filter(|text| text.ending == Ending::CutOff).count(),
+            tokens: texts.map(|text| text.tokens).sum(),
+        })
+    }
+}
+
+impl Misses {
+    pub(super) fn new(answers: &[Vec<Outcome>], scoring: Scoring) -> Option<Self> {
+        let of = |miss| answers.iter().flatten().filter(|one| one.mark.miss == Some(miss)).count();
+        scoring.check.filter(|check| *check != Check::Judge).map(|_| Self {
+            unparsed: of(Miss::Unparsed),
+            out_of_range: of(Miss::OutOfRange),
+            cut_off: of(Miss::CutOff),
+            wrong: of(Miss::Wrong),
+        })
+    }
+}
+
+pub(super) fn method(scoring: Scoring) -> Option<String> {
+    let marking = match scoring.check {
+        None if scoring.cot => "reasoning, and then the answers' probabilities",
+        None => return None,
+        Some(Check::Letters) => "the letters that each written answer names",
+        Some(Check::Gaokao) => "written answers, read by GAOKAO-Bench's own rules",
+        Some(Check::Number) => "the final number of each written answer",
+        Some(Check::Math) => "the result of each written answer, in any equivalent form",
+        Some(Check::Code) => "the tests of each piece of code",
+        Some(Check::Overlap) => "the words that each written answer shares with its reference",
+        Some(Check::Judge) => "written answers, for a judge to mark",
+    };
+    Some(marking.into())
+}
+
+pub(super) fn facts(report: &Report) -> [(&'static str, Option<String>); 2] {
+    let scoring = report.scoring;
+    let written = report.written.as_ref().zip(scoring.new_tokens).map(|(written, limit)| {
+        let top_p = scoring.top_p.map(|share| format!(" and top-p {share}")).unwrap_or_default();
+        let how = scoring.temperature.map(|heat| format!("at temperature {heat}{top_p}"));
+        format!(
+            "{}, {}, of {} tokens on average; {} reached the limit of {}",
+            count(written.texts, "text"),
+            how.unwrap_or("greedy".into()),
+            number(written.tokens / written.texts.max(1)),
+            number(written.cut_off),
+            number(limit)
+        )
+    });
+    let misses = report.misses.as_ref().filter(|_| report.marked_items > 0).map(|misses| {
+        let [wrong, unparsed, out_of_range, cut_off] =
+            [misses.wrong, misses.unparsed, misses.out_of_range, misses.cut_off].map(number);
+        format!(
+            "{wrong} wrong, {unparsed} unparsed, {out_of_range} out of range, {cut_off} cut off"
+        )
+    });
+    [("Written", written), ("Misses", misses)]
+}
+
+/// `ids` gives the items of which some outcome is as said.
+pub(super) fn warnings(
+    scoring: Scoring,
+    ids: impl Fn(fn(&Outcome) -> bool) -> Option<Vec<String>>,
+) -> [Option<Warning>; 3] {
+    let is_reasoning = scoring.style() != Style::Generate;
+    let is_cut_off = |one: &Outcome| {
+        one.record.response.as_ref().is_some_and(|text| text.ending == Ending::CutOff)
+    };
+    let untested =
+        ids(|one| one.mark.right.is_none()).filter(|_| scoring.check == Some(Check::Code));
+    [
+        untested.map(|items| Warning::CodeNotRun { items: items.len() }),
+        ids(is_cut_off).map(|items| Warning::CutOff { items, is_reasoning }),
+        ids(|one| one.mark.miss == Some(Miss::Unparsed)).map(|items| Warning::Unparsed { items }),
+    ]
+}

@@ -1,0 +1,137 @@
+//! Reads text that was generated elsewhere: JSON Lines, or GAOKAO-Bench's result files.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
+
+use crate::dataset::{DataFile, decode, first_few};
+use crate::engine::Ending;
+use crate::error::{OrRefuse, refuse};
+use crate::record::Response;
+
+/// The first of each is ours. The others are HumanEval's and GAOKAO-Bench's.
+const ID: [&str; 2] = ["id", "task_id"];
+const TEXT: [&str; 3] = ["response", "completion", "model_output"];
+
+pub(super) struct Responses {
+    /// In the files' order.
+    pub by_id: IndexMap<String, Vec<Answer>>,
+    /// Of the model, where the files give it, and otherwise of the file or folder.
+    pub name: String,
+    pub hash: String,
+    pub bytes: u64,
+    pub notes: Vec<String>,
+}
+
+pub(super) struct Answer {
+    pub response: Response,
+    /// Its file and line, for messages.
+    pub place: String,
+}
+
+pub(super) fn read(path: &Path, subjects: &[&str]) -> Result<Responses> {
+    let name = std::path::absolute(path)?.file_stem().unwrap_or_default().to_string_lossy().into();
+    let mut all = Responses {
+        by_id: IndexMap::new(),
+        name,
+        hash: String::new(),
+        bytes: 0,
+        notes: Vec::new(),
+    };
+    let (mut hasher, mut scores) = (blake3::Hasher::new(), Vec::new());
+    for file in DataFile::list(path)? {
+        let bytes = file.bytes().or_refuse(|| format!("cannot read {}", file.name))?;
+        let holds_responses =
+            all.add_file(&file.name, &bytes, subjects).or_refuse(|| file.name.clone())?;
+        scores.extend((!holds_responses).then_some(file.name));
+        hasher.update(&bytes);
+        all.bytes += bytes.len() as u64;
+    }
+    if all.by_id.is_empty() {
+        refuse!("{} holds no responses", path.display());
+    }
+    all.notes.extend(
+        (!scores.is_empty()).then(|| format!("Files of scores, not read: {}.", first_few(scores))),
+    );
+    Ok(Responses { hash: hasher.finalize().to_string(), ..all })
+}
+
+impl Responses {
+    /// False for the scores that GAOKAO-Bench writes beside its results.
+    fn add_file(&mut self, name: &str, bytes: &[u8], subjects: &[&str]) -> Result<bool> {
+        let (text, _) = decode(bytes, None)?;
+        let mut values = serde_json::Deserializer::from_str(&text).into_iter::<Value>();
+        let (mut counted, mut line) = (0, 1);
+        while let Some(value) = values.next() {
+            let value = value.context("it is not JSON Lines")?;
+            line += text[counted..values.byte_offset()].matches('\n').count();
+            counted = values.byte_offset();
+            if value.get("scoring_rate").is_some() {
+                return Ok(false);
+            }
+            let Some(entries) = value.get("example").unwrap_or(&value).as_array() else {
+                self.add(&value, None, name, format!("line {line}"))?;
+                continue;
+            };
+            let subject = ["keyword", "keywords"].iter().find_map(|key| value.get(key)?.as_str());
+            // Older result files name their subject only in their own name.
+            let subject = subject
+                .or(subjects.iter().copied().find(|one| name.ends_with(&format!("{one}.json"))));
+            if let Some(model) = value.get("model_name").and_then(Value::as_str) {
+                self.name = model.into();
+            }
+            for (entry, number) in entries.iter().zip(1..) {
+                self.add(entry, subject, name, format!("entry {number}"))?;
+            }
+        }
+        Ok(true)
+    }
+
+    fn add(&mut self, value: &Value, subject: Option<&str>, file: &str, row: String) -> Result<()> {
+        let fields = value.as_object().context("it is not an object");
+        let (id, response) =
+            fields.and_then(|fields| entry(fields, subject)).context(row.clone())?;
+        self.by_id
+            .entry(id)
+            .or_default()
+            .push(Answer { response, place: format!("{file}: {row}") });
+        Ok(())
+    }
+}
+
+fn entry(fields: &Map<String, Value>, subject: Option<&str>) -> Result<(String, Response)> {
+    let field = |names: &[&str]| {
+        let named =
+            |name: &&str| fields.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(name));
+        names.iter().find_map(named).map(|(_, value)| value)
+    };
+    let id = match (field(&ID), subject.zip(fields.get("index"))) {
+        (Some(Value::String(id)), _) => id.trim().into(),
+        (Some(Value::Number(id)), _) => id.to_string(),
+        (None, Some((subject, index))) => format!("{subject}/{index}"),
+        _ => refuse!("it has no \"id\""),
+    };
+    let is_cut = field(&["finish_reason"]).is_some_and(|reason| reason == "length");
+    let ending = if is_cut { Ending::CutOff } else { Ending::Finished };
+    let response = match field(&TEXT) {
+        Some(Value::String(text)) => Response::new(text.clone(), ending, 0),
+        Some(Value::Number(number)) => Response::new(number.to_string(), ending, 0),
+        // A line of a run's records.
+        Some(stored @ Value::Object(_)) => {
+            if field(&["order"])
+                .and_then(Value::as_str)
+                .is_some_and(|order| !order.as_bytes().is_sorted())
+            {
+                refuse!("its prompt showed the options in another order");
+            }
+            let stored: Response =
+                serde_json::from_value(stored.clone()).context("its \"response\"")?;
+            Response { passed: None, bertscore: None, ..stored }
+        }
+        // A request that failed is no wrong answer.
+        _ => refuse!("it has no \"response\" that is a text; leave the item out if it has none"),
+    };
+    Ok((id, response))
+}

@@ -1,0 +1,146 @@
+//! The answer extractor.
+
+use logitmark::engine::Ending;
+use logitmark::marking::completion;
+use logitmark::marking::extract::{expression, letters, number};
+use logitmark::record::Response;
+use proptest::prelude::*;
+
+#[track_caller]
+fn assert_read(read: impl Fn(&str) -> Option<String>, cases: &[(&str, &str)]) {
+    let found = cases.iter().map(|(text, wanted)| (text, read(text).unwrap_or_default(), wanted));
+    let wrong: Vec<_> = found.filter(|(_, found, wanted)| found != *wanted).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_marker_beats_a_line_which_beats_the_last_letter() {
+    let cases = [
+        ("The answer is B.\nC", "B"),
+        ("Answer: A\nWait. The final answer is **D**, as C fails.", "D"),
+        ("The correct option is (C), not A.", "C"),
+        ("answer: b", "B"),
+        ("The answer is A because B is wrong", "A"),
+        ("Answer: B, A being too small", "B"),
+        ("The answer is:\n\nC. Paris", "C"),
+        (r"So $\boxed{\text{D}}$", "D"),
+        ("I choose option B over D", "B"),
+        ("【解析】A 和 B 都不对。<eoe>\n【答案】: C <eoa>", "C"),
+        ("【答案】D，而不是别的，例如A", "D"),
+        ("答案：Ｂ。选项A错误", "B"),
+        ("所以答案是C，因为D太大", "C"),
+        ("故选：A．", "A"),
+        ("正确答案为（D）", "D"),
+        ("Think of C.\nB\nIt beats D by far.", "B"),
+        (" B. Paris\nNeither C nor D is a capital.", "B"),
+        ("(D)", "D"),
+        ("Between C and D, it must be D really", "D"),
+        ("B正确，C错误，D不对", "B"),
+        ("It is B. A city like that is rare.", "B"),
+        ("It is C, which has vitamin K", "C"),
+        ("The answer is E", "E"),
+        ("Answer: A and C", "AC"),
+    ];
+    assert_read(|text| letters(text, 4, false, false), &cases);
+}
+
+#[test]
+fn no_match_is_never_a_guess() {
+    let texts = [
+        "",
+        "I don't know.",
+        "A good question. A hard one, I think.",
+        "The answer is a mystery.",
+        "The answer is not A.",
+        "Answer: I cannot say",
+        "The answer is A or B.",
+        "答案是A或B",
+        "The answer is DNA.",
+        "Because Cats Bite Dogs.",
+        "A. red\nB. green\nC. blue\nD. black",
+        "这道题我不会。",
+        "选项A错误。",
+    ];
+    assert_read(|text| letters(text, 4, false, false), &texts.map(|text| (text, "")));
+}
+
+#[test]
+fn several_letters_come_sorted_however_they_are_joined() {
+    let cases = [
+        ("Answer: C, A", "AC"),
+        ("The answers are A, B, and D.", "ABD"),
+        ("The correct options are (B) and (D).", "BD"),
+        (" A C D", "ACD"),
+        ("【答案】 CA <eoa>", "AC"),
+        ("故选B、D两项", "BD"),
+        ("答案为A和C", "AC"),
+        ("只有BD符合题意", "BD"),
+    ];
+    assert_read(|text| letters(text, 4, true, false), &cases);
+}
+
+#[test]
+fn a_text_that_was_cut_off_needs_a_marker() {
+    let cases = [("Consider B, and then", ""), ("Answer: B. For it", "B"), ("C\nFor it is", "C")];
+    assert_read(|text| letters(text, 4, false, true), &cases);
+    let cases = [("She has 3 + 4 = 7 and", ""), ("#### 7\nNow 8", "7")];
+    assert_read(|text| number(text, true).map(String::from), &cases);
+    let cases = [(r"The answer is $\boxed{\frac{1", ""), ("x\n5", ""), (r"\boxed{5} and so", "5")];
+    assert_read(|text| expression(text, true).map(String::from), &cases);
+}
+
+#[test]
+fn results_are_read_in_the_same_order() {
+    let cases = [
+        ("2 + 3 = <<2+3=5>>5\n#### 1,005\nThat is 2 more.", "1,005"),
+        ("The answer is $18 for 9 eggs.", "18"),
+        ("The answer is 3 + 4 = 7. It took 2 steps.", "7"),
+        (r"The answer is 3? No: \boxed{-4} in 2 steps", "-4"),
+        ("#### 1. Add them\n3 + 4 = 7\n#### Step 2\nShe has 9 left.", "9"),
+        ("答案：42 个，共 3 步", "42"),
+        ("First 3, then 4.\nShe makes 12.50 dollars.", "12.50"),
+        ("I cannot say.", ""),
+    ];
+    assert_read(|text| number(text, false).map(String::from), &cases);
+    let cases = [
+        (r"\boxed{1} no, $\boxed{\frac{1}{2}}$.", r"\frac{1}{2}"),
+        (r"Final Answer: The final answer is $\sqrt{2}$. I hope it is correct.", r"\sqrt{2}"),
+        ("The answer is 3/4.", "3/4"),
+        ("So we get\n$x+1$", "x+1"),
+        ("We tried $x$ and then gave up.", ""),
+    ];
+    assert_read(|text| expression(text, false).map(String::from), &cases);
+}
+
+#[test]
+fn code_is_the_text_or_its_block_and_thinking_is_no_answer() {
+    let code = |text: &str| Some(completion(&Response::new(text.into(), Ending::Finished, 0)));
+    let cases = [
+        ("    return 1\n", "    return 1\n"),
+        ("\n    return 1\n```\nThat is all.", "\n    return 1"),
+        (
+            "Here:\n```python\ndef f():\n    return 1\n```\nUse:\n```\nf()\n```",
+            "\ndef f():\n    return 1\n",
+        ),
+        ("<think>\n```\nno\n```</think>\n\n```py\ndef f(): pass\n```", "\ndef f(): pass\n"),
+        ("<think>\n    return 1", ""),
+    ];
+    assert_read(code, &cases);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::with_cases(300) })]
+
+    #[test]
+    fn the_last_marker_decides_whatever_stands_before_it(
+        before in "([A-Ja-e0-9 ,.:()=$\n]|答案|【答案】|answer is |或|错|é|\\\\boxed\\{){0,30}",
+        key in "[A-D]",
+        is_multi: bool,
+    ) {
+        let (_, _) = (number(&before, false), expression(&before, false));
+        let found = letters(&before, 4, is_multi, false);
+        prop_assert!(found.is_none_or(|found| found.as_bytes().is_sorted_by(|a, b| a < b)));
+        let text = format!("{before}.\nSo the answer is {key}.");
+        prop_assert_eq!(letters(&text, 4, is_multi, false), Some(key));
+    }
+}
