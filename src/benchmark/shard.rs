@@ -99,29 +99,31 @@ impl Loaded {
     pub fn in_shard(&self) -> Vec<bool> {
         let Some(shard) = self.shard else { return vec![true; self.items.len()] };
         let written = self.benchmark.scoring.new_tokens.unwrap_or(0) as u64;
-        let group = |items: &[Item]| {
-            let shots = self.shots.get(&items[0].subject).into_iter().flatten();
+        // As in the engine's trie, questions that begin with one passage become neighbours.
+        let mut sorted: Vec<(&[Item], usize)> = wholes(&self.items).zip(0..).collect();
+        sorted.sort_by_key(|(parts, _)| (&parts[0].subject, &parts[0].question));
+        let group = |subject: &[(&[Item], usize)]| {
+            let shots = self.shots.get(&subject[0].0[0].subject).into_iter().flatten();
             let solved = |shot: &Item| {
-                own_tokens(shot, "")
-                    + tokens(&shot.texts().explanation)
-                    + tokens(&shot.texts().reference)
+                let texts = shot.texts();
+                own_tokens(shot, "") + tokens(&texts.explanation) + tokens(&texts.reference)
             };
-            let mut before = "";
-            let units = wholes(items).map(|parts| {
-                let own = |item: &'_ Item, before| own_tokens(item, before) + written;
-                let later = parts.windows(2).map(|pair| own(&pair[1], &pair[0].question));
-                own(&parts[0], std::mem::replace(&mut before, &parts[0].question))
-                    + later.sum::<u64>()
-            });
-            Group {
-                prefix: INSTRUCTION_TOKENS + shots.map(solved).sum::<u64>(),
-                units: units.collect(),
+            let (mut units, mut before) = (Vec::new(), "");
+            for (parts, _) in subject {
+                let own = parts.iter().map(|part| {
+                    own_tokens(part, std::mem::replace(&mut before, &part.question)) + written
+                });
+                units.push(own.sum());
             }
+            Group { prefix: INSTRUCTION_TOKENS + shots.map(solved).sum::<u64>(), units }
         };
-        let groups: Vec<Group> =
-            self.items.chunk_by(|a, b| a.subject == b.subject).map(group).collect();
-        let chosen = wholes(&self.items).zip(shard.select(&groups));
-        chosen.flat_map(|(parts, is_ours)| std::iter::repeat_n(is_ours, parts.len())).collect()
+        let subjects = sorted.chunk_by(|(a, _), (b, _)| a[0].subject == b[0].subject);
+        let chosen = shard.select(&subjects.map(group).collect::<Vec<_>>());
+        let mut chosen: Vec<_> = sorted.into_iter().zip(chosen).collect();
+        chosen.sort_by_key(|((_, place), _)| *place);
+        let each_part =
+            |((parts, _), is_ours): ((&[Item], _), _)| std::iter::repeat_n(is_ours, parts.len());
+        chosen.into_iter().flat_map(each_part).collect()
     }
 
     pub fn shard_items(&self) -> impl Iterator<Item = &Item> {
@@ -142,7 +144,7 @@ fn tokens(text: &str) -> u64 {
     let words = text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
     let others = text.chars().filter(|c| !c.is_ascii_alphabetic() && *c != ' ');
     let halves = others.map(|c| c.len_utf8().max(2)).sum::<usize>();
-    (words.map(|word| 1 + word.len() / 10).sum::<usize>() + halves / 2) as u64
+    (words.count() + halves / 2) as u64
 }
 
 impl FromStr for Shard {

@@ -1,9 +1,10 @@
 //! A few short runs of each item, which are all that the corpus is first searched for.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
-use super::pattern::{PHRASE, Pattern, Piece, TELLING, count, hash};
+use rustc_hash::FxHashMap;
+
+use super::pattern::{PHRASE, Pattern, Piece, TELLING, hash};
 
 /// The lengths that anchors have. Shorter ones turn up more often, so only short texts get them.
 const LENGTHS: [usize; 3] = [PHRASE, PHRASE / 2, PHRASE / 4];
@@ -27,7 +28,7 @@ pub(super) struct Anchors(
 /// Anchors of one length. The text is probed only at every `STEP`th byte, for a run short enough
 /// that every anchor holds one such probe whole.
 struct Table<const LENGTH: usize, const STEP: usize> {
-    anchors: HashMap<u64, Vec<Anchor>>,
+    anchors: FxHashMap<u64, Vec<Anchor>>,
     /// A Bloom filter of those runs, which fits the processor's cache and spares most look-ups.
     filter: Vec<u64>,
 }
@@ -57,7 +58,7 @@ impl<const LENGTH: usize, const STEP: usize> Table<LENGTH, STEP> {
     fn new(all: &[(&[u8], Anchor)]) -> Self {
         let ours = all.iter().filter(|(run, _)| run.len() == LENGTH);
         let mut filter = vec![0; (ours.clone().count() * STEP / 4).max(1024).next_power_of_two()];
-        let mut anchors = HashMap::<u64, Vec<Anchor>>::new();
+        let mut anchors = FxHashMap::<u64, Vec<Anchor>>::default();
         for (run, anchor) in ours {
             anchors.entry(hash(run)).or_default().push(*anchor);
             for probed in run.windows(LENGTH - STEP + 1) {
@@ -99,40 +100,47 @@ pub(super) fn can_anchor(pattern: &Pattern) -> bool {
     pattern.pieces().any(|piece| piece.text.len() >= PHRASE / 4)
 }
 
-/// The longest anchors that have text of the item's own or, if there is none, the longest.
+/// The longest anchors that have text of the item's own or, failing that, what is least common.
 fn choose(pattern: &Pattern) -> Vec<(&[u8], Option<usize>)> {
     let Pattern { stem, options, .. } = pattern;
-    let with = |length: usize, least_own: usize| {
-        let in_stem = best_starts(stem, length, least_own, MOST_IN_A_STEM);
+    let with = |length: usize, worth: &dyn Fn(&Piece) -> Vec<usize>| {
+        let in_stem = best_starts(worth(stem), length, MOST_IN_A_STEM);
         let mut runs: Vec<_> = in_stem.map(|at| (&stem.text[at..][..length], Some(at))).collect();
         // Short anchors are dear, and the options of a telling stem add nothing.
         if runs.is_empty() || (length == PHRASE && stem.own_bytes() < TELLING) {
             for option in options {
-                let starts = best_starts(option, length, least_own, 1);
+                let starts = best_starts(worth(option), length, 1);
                 runs.extend(starts.map(|at| (&option.text[at..][..length], None)));
             }
         }
         Some(runs).filter(|runs| !runs.is_empty())
     };
-    let [long, middling, short] = LENGTHS;
-    let attempts = [(long, 1), (middling, 6), (long, 0), (middling, 0), (short, 0)];
-    attempts.into_iter().find_map(|(length, own)| with(length, own)).unwrap_or_default()
+    let [long, middling, _] = LENGTHS;
+    let any = |length| with(length, &|piece| vec![1; piece.text.windows(length).len()]);
+    with(long, &|piece| own_in_runs(piece, long, 0))
+        .or_else(|| with(long, &|piece| piece.shared.iter().map(|is| usize::from(!is)).collect()))
+        .or_else(|| with(middling, &|piece| own_in_runs(piece, middling, middling / 2 - 1)))
+        .or_else(|| LENGTHS.into_iter().find_map(any))
+        .unwrap_or_default()
 }
 
-/// In each of a few stretches of the piece, the start of the run with most of its own.
-fn best_starts(
-    piece: &Piece,
-    length: usize,
-    least_own: usize,
-    most: usize,
-) -> impl Iterator<Item = usize> {
-    let starts = (piece.text.len() + 1).saturating_sub(length);
+/// For each run of this length, its bytes of the item's own, beyond the first few.
+fn own_in_runs(piece: &Piece, length: usize, few: usize) -> Vec<usize> {
+    let mut sums = vec![0];
+    sums.extend(piece.own.iter().scan(0, |sum, is_own| {
+        *sum += usize::from(*is_own);
+        Some(*sum)
+    }));
+    sums.windows(length + 1).map(|run| (run[length] - run[0]).saturating_sub(few)).collect()
+}
+
+/// In each of a few stretches of a piece, the start of the run that is worth most, if anything.
+fn best_starts(worth: Vec<usize>, length: usize, most: usize) -> impl Iterator<Item = usize> {
+    let starts = worth.len();
     let stretches = (starts.div_ceil(length) + usize::from(starts > 1)).min(most);
     (0..stretches).filter_map(move |stretch| {
         let range = stretch * starts / stretches..(stretch + 1) * starts / stretches;
-        let own = |at: usize| count(&piece.own[at..at + length]);
         // Of equals, the one nearest an end overlaps the others least.
-        let best = range.max_by_key(|&at| (own(at), at.abs_diff(starts / 2)))?;
-        (own(best) >= least_own).then_some(best)
+        range.max_by_key(|&at| (worth[at], at.abs_diff(starts / 2))).filter(|&at| worth[at] > 0)
     })
 }

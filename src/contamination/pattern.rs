@@ -2,12 +2,12 @@
 //!
 //! Lengths are bytes of folded UTF-8, in which a Chinese character rightly weighs three letters.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use regex::bytes::Regex;
+use rustc_hash::FxHashSet;
 
 use super::fold::folded;
 use crate::dataset::{Item, OptionKind, between_markers, wholes};
@@ -18,6 +18,8 @@ pub(super) const PHRASE: usize = 24;
 pub(super) const TELLING: usize = 50;
 /// Less than this turns up anywhere by chance. Digits alone must be a whole phrase.
 const LEAST: usize = 12;
+/// A phrase's hash leaves room for the end of its item's number, so that one sort finds repeats.
+const ITEM_BITS: u32 = 16;
 
 /// What any exam's questions say. A small benchmark does not repeat it enough to show that.
 static STOCK: LazyLock<Regex> = LazyLock::new(|| {
@@ -36,6 +38,8 @@ pub(super) struct Piece {
     pub text: Vec<u8>,
     /// For each byte, whether it is outside all stock phrases and all that other items have.
     pub own: Vec<bool>,
+    /// For each byte that begins a phrase, whether another item has that.
+    pub shared: Vec<bool>,
 }
 
 impl Piece {
@@ -102,12 +106,9 @@ pub(super) fn patterns(items: &[Item]) -> Vec<Pattern> {
     let piece = |text: Vec<u8>| {
         let mut own = vec![true; text.len()];
         STOCK.find_iter(&text).for_each(|found| own[found.range()].fill(false));
-        for (at, phrase) in text.windows(PHRASE).enumerate() {
-            if shared.contains(&hash(phrase)) {
-                own[at..at + PHRASE].fill(false);
-            }
-        }
-        Piece { text, own }
+        let shared: Vec<bool> = phrases(&text).map(|phrase| shared.contains(&phrase)).collect();
+        (0..shared.len()).filter(|at| shared[*at]).for_each(|at| own[at..at + PHRASE].fill(false));
+        Piece { text, own, shared }
     };
     let patterns = Vec::from_iter(alike).into_par_iter().map(|((stem, options), (item, items))| {
         let right = item.key_places().next().and_then(|place| item.options.get(place));
@@ -118,17 +119,20 @@ pub(super) fn patterns(items: &[Item]) -> Vec<Pattern> {
     patterns.collect()
 }
 
-fn shared_phrases<'a>(texts: impl Iterator<Item = &'a (Vec<u8>, Vec<Vec<u8>>)>) -> HashSet<u64> {
+fn phrases(text: &[u8]) -> impl Iterator<Item = u64> {
+    text.array_windows::<PHRASE>().map(|phrase| hash(phrase) >> ITEM_BITS)
+}
+
+fn shared_phrases<'a>(texts: impl Iterator<Item = &'a (Vec<u8>, Vec<Vec<u8>>)>) -> FxHashSet<u64> {
     let mut all = Vec::new();
-    for (stem, options) in texts {
-        let phrases = [stem].into_iter().chain(options).flat_map(|text| text.windows(PHRASE));
-        let mut hashes: Vec<u64> = phrases.map(hash).collect();
-        hashes.sort_unstable();
-        hashes.dedup();
-        all.extend(hashes);
+    for ((stem, options), number) in texts.zip(0..) {
+        let own = [stem].into_iter().chain(options).flat_map(|text| phrases(text));
+        all.extend(own.map(|phrase| (phrase << ITEM_BITS) | (number % (1 << ITEM_BITS))));
     }
-    all.par_sort_unstable();
-    all.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect()
+    all.sort_unstable();
+    let repeats = all.windows(2).filter(|pair| pair[0] != pair[1]);
+    let repeats = repeats.map(|pair| [pair[0], pair[1]].map(|entry| entry >> ITEM_BITS));
+    repeats.filter(|[a, b]| a == b).map(|[phrase, _]| phrase).collect()
 }
 
 /// Quick for short texts whose length is known when compiling. Its high bits are well mixed.

@@ -93,8 +93,9 @@ pub(super) struct Source<'a> {
     pub place: Place,
     reader: BufReader<Box<dyn Read + 'a>>,
     buffer: Vec<u8>,
-    /// How much of the buffer the last piece was.
+    /// How much of that buffer, or of the reader's, the last piece was.
     taken: usize,
+    lent: usize,
 }
 
 impl<'a> Source<'a> {
@@ -133,6 +134,7 @@ impl<'a> Source<'a> {
             reader: BufReader::with_capacity(SAMPLE_BYTES, reader),
             buffer: Vec::new(),
             taken: 0,
+            lent: 0,
         })
     }
 
@@ -140,6 +142,15 @@ impl<'a> Source<'a> {
     pub fn next(&mut self) -> Result<Option<(Place, &[u8])>> {
         let place = self.place;
         self.buffer.drain(..self.taken);
+        // Most lines lie whole in the reader's buffer, and copying short ones is a cost of its own.
+        self.reader.consume(std::mem::take(&mut self.lent));
+        let ahead = self.reader.buffer();
+        let end = memchr::memchr(b'\n', &ahead[..ahead.len().min(PIECE_BYTES)]);
+        if let Some(end) = end.filter(|_| self.buffer.is_empty()) {
+            (self.taken, self.lent) = (0, end + 1);
+            self.place = Place { line: place.line + 1, piece: 0 };
+            return Ok(Some((place, &self.reader.buffer()[..=end])));
+        }
         let mut reader = (&mut self.reader).take((PIECE_BYTES - self.buffer.len()) as u64);
         reader.read_until(b'\n', &mut self.buffer).or_refuse(|| {
             format!("{} is damaged or cut short at line {}", self.path.display(), place.line)

@@ -50,12 +50,18 @@ pub(super) fn judge(
         pattern.options.iter().map(|option| locate(option, window, &stem.span)).collect();
 
     let found = || options.iter().flatten();
-    let own = stem.own_bytes + found().map(|option| option.own_bytes).sum::<usize>();
-    let spared = if own >= TELLING { options.len() / 4 } else { 0 };
-    let key = pattern.key.and_then(|key| options[key].as_ref());
+    let own_in_options: usize = found().map(|option| option.own_bytes).sum();
+    let is_telling = stem.own_bytes + own_in_options >= TELLING;
+    // Questions made from one template differ in a word or in their numbers, and are not each other.
+    let is_unchanged = stem.is_whole && found().all(|option| option.is_whole);
+    if !is_telling && !is_unchanged || stem.has_other_number && own_in_options < TELLING {
+        return None;
+    }
+    let spared = if is_telling { options.len() / 4 } else { 0 };
+    let answer = pattern.key.and_then(|key| options[key].as_ref()).map_or(0, |key| key.own_bytes);
     let has_options = found().count() + spared >= options.len();
     let evidence = if options.is_empty() {
-        (stem.has_end && (stem.own_bytes >= TELLING || stem.is_whole)).then_some(Evidence::Question)
+        stem.has_end.then_some(Evidence::Question)
     } else if has_options {
         // Beside a long question, options such as 1 to 4 may well be there by chance.
         let are_slight = stem.own_bytes >= TELLING && pattern.length() - length < RUN;
@@ -63,9 +69,7 @@ pub(super) fn judge(
     } else if !stem.has_end {
         // A passage that was published before the exam is no leak without its question.
         None
-    } else if key.is_some_and(|key| key.own_bytes >= RUN && stem.own_bytes >= PHRASE)
-        && stem.own_bytes + key?.own_bytes >= TELLING
-    {
+    } else if answer >= RUN && stem.own_bytes >= PHRASE && stem.own_bytes + answer >= TELLING {
         Some(Evidence::QuestionAndAnswer)
     } else {
         (stem.own_bytes >= TELLING).then_some(Evidence::Question)
@@ -80,6 +84,7 @@ struct Trace {
     span: Range<usize>,
     own_bytes: usize,
     has_end: bool,
+    has_other_number: bool,
     is_whole: bool,
 }
 
@@ -104,7 +109,11 @@ fn trace(piece: &Piece, window: &[u8], start: usize) -> Option<Trace> {
     let most_missed = ((1.0 - LEAST_SHARE) * text.len() as f64) as usize;
     let (mut covered, mut span) = (vec![false; text.len()], None::<Range<usize>>);
     let (mut at, mut expected, mut missed, mut stretches) = (0, start, 0, 0);
+    let mut has_other_number = false;
     while at < text.len() && missed <= most_missed {
+        // Past the first stretch, each turn begins where the two differ.
+        let differing = [text.get(at), window.get(expected)].into_iter().flatten();
+        has_other_number |= stretches > 0 && differing.copied().any(|byte| byte.is_ascii_digit());
         let near = || {
             let (run, first) = (text.get(at..at + NEAR_RUN)?, expected.saturating_sub(RUN));
             let places = window.get(first..)?.windows(NEAR_RUN).take(2 * RUN + 1).zip(first..);
@@ -133,6 +142,7 @@ fn trace(piece: &Piece, window: &[u8], start: usize) -> Option<Trace> {
         span: span.unwrap_or(start..start),
         own_bytes,
         has_end: 2 * count(end) >= end.len(),
+        has_other_number,
         is_whole: missed == 0 && stretches <= 1,
     })
 }

@@ -115,6 +115,31 @@ fn what_many_questions_say_raises_no_alarm() {
 }
 
 #[test]
+fn questions_from_one_template_are_told_apart() {
+    let numbered = |n: usize| {
+        format!(
+            "In the table of results for this year, what stands in row {n} of the second column?"
+        )
+    };
+    let priced = |n: usize| {
+        format!(
+            "Tom buys {n} ripe apples, gives {} to his aunt, sells {} at the fair and eats {}. How many are left?",
+            n / 2,
+            n / 5,
+            n % 7
+        )
+    };
+    for question in [&numbered as &dyn Fn(usize) -> String, &priced] {
+        let ask = |n: usize| item(&n.to_string(), &question(n), &["one", "two", "three", "none"]);
+        let copy = |n| format!("{}\none two three none\n", question(n));
+        for items in [Vec::from_iter((1..200).map(ask)), vec![ask(12), ask(120)]] {
+            let found = look(&items, "a.txt", [copy(12), copy(1120), copy(300)].concat());
+            assert_eq!(places(&found), ["12:1"]);
+        }
+    }
+}
+
+#[test]
 fn a_passage_leaks_only_with_its_own_question() {
     let passage = format!("{TIDE} {RIVER} ").repeat(3) + "So the pilots of the harbour say.";
     let ask = |id, question| item(id, &format!("{passage}\n{question}"), &["yes", "never"]);
