@@ -22,6 +22,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from unicodedata import category
 
 PLANTED = 1000
 LONG = 80
@@ -93,7 +94,7 @@ FORMS: dict[str, Callable[[Item, random.Random], object]] = {
     ).text(),
     "as JSON fields": lambda item, _: {"choices": item.options, "question": item.question},
     "respaced, upper case": lambda item, _: re.sub(r"\s+|(?<=[一-鿿])", "  ", item.text().upper()),
-    "no punctuation": lambda item, _: re.sub(r"[^\w\s]", "", item.text()),
+    "no punctuation": lambda item, _: "".join(c for c in item.text() if category(c)[0] != "P"),
     "full width": lambda item, _: item.text().translate(WIDE),
     "one word changed": edited,
     "question alone": lambda item, _: item.question,

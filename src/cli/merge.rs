@@ -5,10 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use logitmark::record::{Run, merge};
-use logitmark::report::{Report, to_csv};
 use logitmark::run::{Destination, write_samples};
 
-use super::report::{Format, OutputArgs};
+use super::report::OutputArgs;
 
 /// Join the shards of a run, and print its report
 #[derive(clap::Args)]
@@ -29,10 +28,7 @@ impl Args {
         merge(&self.shards, &self.out)?;
         let run = Run::open(&self.out)?;
         write_samples(&self.out, &run.manifest.benchmark)?;
-        let report = Report::new(&run, &self.output.intervals());
-        let mut printer = self.output.printer(Format::Table);
-        printer.report(&report)?;
-        printer.finish(&report, || to_csv([&report]))?;
+        self.output.print(&run)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -40,6 +40,8 @@ pub(super) struct Piece {
     pub own: Vec<bool>,
     /// For each byte that begins a phrase, whether another item has that.
     pub shared: Vec<bool>,
+    /// Where its lines end. A copy may have a label there, as between a passage and its question.
+    pub breaks: Vec<usize>,
 }
 
 impl Piece {
@@ -108,13 +110,18 @@ pub(super) fn patterns(items: &[Item]) -> Vec<Pattern> {
         STOCK.find_iter(&text).for_each(|found| own[found.range()].fill(false));
         let shared: Vec<bool> = phrases(&text).map(|phrase| shared.contains(&phrase)).collect();
         (0..shared.len()).filter(|at| shared[*at]).for_each(|at| own[at..at + PHRASE].fill(false));
-        Piece { text, own, shared }
+        Piece { text, own, shared, breaks: Vec::new() }
     };
     let patterns = Vec::from_iter(alike).into_par_iter().map(|((stem, options), (item, items))| {
         let right = item.key_places().next().and_then(|place| item.options.get(place));
         let right = right.map(|text| folded(text));
         let key = options.iter().position(|option| Some(option) == right.as_ref());
-        Pattern { items, stem: piece(stem), options: options.into_iter().map(piece).collect(), key }
+        let ends = item.question.lines().scan(0, |end, line| {
+            *end += folded(line).len();
+            Some(*end)
+        });
+        let stem = Piece { breaks: ends.collect(), ..piece(stem) };
+        Pattern { items, stem, options: options.into_iter().map(piece).collect(), key }
     });
     patterns.collect()
 }

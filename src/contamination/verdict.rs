@@ -72,7 +72,10 @@ pub(super) fn judge(
     } else if answer >= RUN && stem.own_bytes >= PHRASE && stem.own_bytes + answer >= TELLING {
         Some(Evidence::QuestionAndAnswer)
     } else {
-        (stem.own_bytes >= TELLING).then_some(Evidence::Question)
+        // Its parts may all be in other items too, as a passage is, but not put together like this.
+        let is_unique =
+            stem.is_whole && length >= 2 * TELLING && pattern.stem.shared.contains(&false);
+        (stem.own_bytes >= TELLING || is_unique).then_some(Evidence::Question)
     }?;
     let spans = found().map(|option| option.span.clone());
     let spans = spans.filter(|span| has_options || span.len() >= NEAR_RUN).collect();
@@ -108,12 +111,9 @@ fn trace(piece: &Piece, window: &[u8], start: usize) -> Option<Trace> {
     let run = RUN.min(text.len());
     let most_missed = ((1.0 - LEAST_SHARE) * text.len() as f64) as usize;
     let (mut covered, mut span) = (vec![false; text.len()], None::<Range<usize>>);
-    let (mut at, mut expected, mut missed, mut stretches) = (0, start, 0, 0);
-    let mut has_other_number = false;
+    let (mut at, mut expected, mut missed) = (0, start, 0);
+    let (mut is_edited, mut has_other_number) = (false, false);
     while at < text.len() && missed <= most_missed {
-        // Past the first stretch, each turn begins where the two differ.
-        let differing = [text.get(at), window.get(expected)].into_iter().flatten();
-        has_other_number |= stretches > 0 && differing.copied().any(|byte| byte.is_ascii_digit());
         let near = || {
             let (run, first) = (text.get(at..at + NEAR_RUN)?, expected.saturating_sub(RUN));
             let places = window.get(first..)?.windows(NEAR_RUN).take(2 * RUN + 1).zip(first..);
@@ -124,13 +124,20 @@ fn trace(piece: &Piece, window: &[u8], start: usize) -> Option<Trace> {
         };
         let anywhere = || nearest(window, text.get(at..at + run)?, expected);
         let next = span.as_ref().and_then(|_| near()).or_else(anywhere);
+        // Past the first stretch, each turn begins where the two differ.
+        let is_label = next.is_some() && piece.breaks.binary_search(&at).is_ok();
+        if span.is_some() && !is_label {
+            let differing = [text.get(at), window.get(expected)];
+            has_other_number |= differing.into_iter().flatten().any(u8::is_ascii_digit);
+            is_edited = true;
+        }
         let Some(from) = next else {
             (at, expected, missed) = (at + 1, expected + 1, missed + 1);
             continue;
         };
         let length = text[at..].iter().zip(&window[from..]).take_while(|(a, b)| a == b).count();
         covered[at..at + length].fill(true);
-        (at, expected, stretches) = (at + length, from + length, stretches + 1);
+        (at, expected) = (at + length, from + length);
         let so_far = span.unwrap_or(from..expected);
         span = Some(so_far.start.min(from)..so_far.end.max(expected));
     }
@@ -143,7 +150,7 @@ fn trace(piece: &Piece, window: &[u8], start: usize) -> Option<Trace> {
         own_bytes,
         has_end: 2 * count(end) >= end.len(),
         has_other_number,
-        is_whole: missed == 0 && stretches <= 1,
+        is_whole: missed == 0 && !is_edited,
     })
 }
 

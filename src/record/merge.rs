@@ -8,12 +8,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::writer::replace;
-use super::{Key, Manifest, Record, Variation, Writer, extent, items, log, manifest};
+use super::{Key, Manifest, Record, Variation, Writer, draws, extent, items, log, manifest};
 use crate::benchmark::Shard;
 use crate::dataset::first_few;
 use crate::error::{OrRefuse, refuse};
 
-const DRAWS: &str = "draws.jsonl";
 /// More missing shards than this are counted, and not named.
 const MOST_NAMED: usize = 100;
 
@@ -55,9 +54,9 @@ pub fn merge(shards: &[PathBuf], out: &Path) -> Result<()> {
     }
 
     let (mut writer, done) = Writer::open(out, whole.clone(), &items, &shots)?;
-    let drawn = first.path.join(DRAWS);
+    let drawn = first.path.join(draws::FILE);
     if drawn.exists() && writer.manifest().variation.design.seeds == extent.seeds {
-        replace(&out.join(DRAWS), |file| io::copy(&mut File::open(drawn)?, file).map(drop))?;
+        replace(&out.join(draws::FILE), |file| io::copy(&mut File::open(drawn)?, file).map(drop))?;
     }
     let new = records.into_iter().filter(|(key, _)| !done.contains(key));
     writer.append(&new.map(|(_, record)| record).collect::<Vec<_>>())?;
@@ -118,7 +117,7 @@ fn whole_manifest(parts: &[Part]) -> Result<Manifest> {
     if let Some(part) = parts.iter().find(|part| part.manifest.fitted.or(fitted) != fitted) {
         refuse!(
             "{} fitted another threshold than the shards before it, as kernels that round \
-             differently may: give every shard the same --threshold",
+             differently may: give every shard the same --multi-threshold",
             part.path.display()
         );
     }

@@ -151,6 +151,8 @@ fn a_passage_leaks_only_with_its_own_question() {
         assert_eq!(places(&look(items, "a.txt", &passage)), [""; 0]);
         let copy = format!("{}\nyes\nnever", items[0].question);
         assert_eq!(places(&look(items, "a.txt", copy)), ["one:1"]);
+        let labelled = items[0].question.replace('\n', "\n\nQuestion 7: ");
+        assert_eq!(places(&look(items, "a.txt", labelled)), ["one:1"]);
     }
 }
 

@@ -1,11 +1,11 @@
 //! `--shard` and `merge`.
 
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
 use logitmark::benchmark::design::{Correction, Design};
-use logitmark::benchmark::{self, Loaded, MultiMethod, Selection};
+use logitmark::benchmark::{self, Loaded, MultiMethod, Scoring, Selection};
 use logitmark::dataset::{Item, OptionKind, Part};
 use logitmark::record::{Run, merge};
 use logitmark::report::Report;
@@ -15,7 +15,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::run_command::Folder;
-use crate::support::data::assert_refused;
+use crate::support::data::{assert_refused, load_file};
 use crate::support::fake::{Fake, exam, item};
 use crate::support::tiny::{Arch, Tiny};
 use crate::support::tiny_checkpoint::TinyCheckpoint;
@@ -23,11 +23,13 @@ use crate::support::workshop::Workshop;
 
 /// Its answers move with every byte of the prompt.
 fn fickle() -> Fake {
-    Fake::scripted(|request, text| {
-        let mut hasher = DefaultHasher::new();
-        (&request.prompt, text).hash(&mut hasher);
-        -2.0 * text.len() as f64 - (hasher.finish() % 3000) as f64 / 1000.0
-    })
+    let hash = |text: String| BuildHasherDefault::<DefaultHasher>::new().hash_one(text);
+    let mut fake = Fake::scripted(move |request, text| {
+        -2.0 * text.len() as f64 - (hash(request.prompt.clone() + text) % 3000) as f64 / 1000.0
+    });
+    fake.writer =
+        Box::new(move |generation| format!("It is {}", hash(format!("{generation:?}")) % 3));
+    fake
 }
 
 fn demo(design: Design) -> Loaded {
@@ -117,6 +119,20 @@ fn parts_that_compete_for_letters_stay_together() {
 }
 
 #[test]
+fn sampled_answers_and_reasoning_merge_exactly() {
+    let scoring = Scoring { temperature: Some(0.8), ..Scoring::default() };
+    let design = Design { seeds: 2, ..Design::default() };
+    let selection = Selection { scoring, design, ..Selection::default() };
+    let row = |row| format!("{{\"instruction\": \"Count to {row}\", \"output\": \"It is 1\"}}\n");
+    let written = load_file("set.jsonl", String::from_iter((0..20).map(row)), &selection).unwrap();
+    assert!(assert_merges_exactly(&written, Stop::default(), 3)["metrics"]["rouge1"].is_object());
+    let selection =
+        Selection { scoring: Scoring { cot: true, ..scoring }, shots: Some(0), ..selection };
+    let reasoned = benchmark::load("demo", &selection, &|_| {}).unwrap();
+    assert_eq!(assert_merges_exactly(&reasoned, Stop::default(), 3)["scoring"]["cot"], true);
+}
+
+#[test]
 fn a_sample_merges_exactly_unless_time_sets_its_size() {
     let data = exam(&[("law", 90, 0), ("art", 40, 0)]);
     let stop = Stop { precision: Some((0.15, 0.95)), time: None };
@@ -193,7 +209,11 @@ fn the_engine_s_shards_equal_its_single_run() {
     let folder = Folder::new(9);
     let text: String = (0..12).map(|row| format!("Line {row} of a text.\n")).collect();
     fs::write(folder.path("text.txt"), text).unwrap();
-    for benchmark in ["quiz.csv --shots 0", "text.txt --window 32"] {
+    for benchmark in [
+        "quiz.csv --shots 0",
+        "text.txt --window 32",
+        "quiz.csv --shots 0 --cot --new-tokens 6 --temperature 1",
+    ] {
         let run = format!("run -m a.gguf {benchmark}");
         let directory = |flags: &str| {
             folder.json(0, &format!("{run} {flags}"))["run"].as_str().unwrap().to_owned()
@@ -203,7 +223,7 @@ fn the_engine_s_shards_equal_its_single_run() {
         let merged = folder.json(0, &format!("merge {whole}/shard-* --out {whole}"));
         assert!(folder.expect(0, &run).1.contains("Already scored"));
         if merged["kernels"] == "logitmark" {
-            let single = directory(&format!("--out single-{}", &benchmark[..4]));
+            let single = directory(&format!("--out single-{}", benchmark.len()));
             assert_eq!(content(&folder.path(whole)), content(&folder.path(&single)));
         }
     }
