@@ -31,6 +31,7 @@ import transformers
 from huggingface_hub import snapshot_download
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M"
+ENCODERS = ["sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased"]
 MAX_LOGPROB_GAP = 0.02
 PROMPT = (
     "In 1905, Einstein's 4 papers changed physics.\n下列哪项正确？\nA. 12345\nB. x = 2\nAnswer:"
@@ -46,6 +47,8 @@ INERT_KEYS = (
     "tokenizer.ggml.normalizer.",  # The llama.cpp that we link does not read it.
 )
 GENERAL_KEYS = ("general.architecture", "general.type", "general.file_type")
+# WordPiece has one way to split text, and BERTScore frames a text itself and pools nothing.
+INERT_BERT_KEYS = ("tokenizer.ggml.pre", "tokenizer.ggml.add_sep_token", "bert.pooling_type")
 
 WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|DIGITS"
@@ -145,6 +148,8 @@ class Checker:
         (our_keys, our_tensors), (keys, tensors) = self.read(ours), self.read(theirs)
         if our_keys["general.type"][1] == "adapter":
             keys.pop("general.file_type", None)
+        if our_keys["general.architecture"][1] == "bert":
+            keys = {key: value for key, value in keys.items() if key not in INERT_BERT_KEYS}
         # We also write out some keys that llama.cpp would otherwise take defaults for.
         faults = [
             f"{key}: {our_keys.get(key)!s:.80} against {value!s:.80}"
@@ -167,12 +172,15 @@ class Checker:
         faults = [] if gap <= MAX_LOGPROB_GAP else [f"more than {MAX_LOGPROB_GAP}"]
         self.report(name, f"log-probabilities within {gap:.5f} of transformers", faults)
 
-    def check_checkpoint(self, name: str, checkpoint: Path, quant: str) -> None:
+    def check_file(self, name: str, checkpoint: Path, quant: str) -> None:
         ours, theirs = self.folder / f"{name}.gguf", self.folder / "theirs.gguf"
         self.ours("convert", checkpoint, "--quant", quant, "--out", ours)
         arguments = ("--outtype", quant.lower(), "--outfile", theirs)
         self.theirs("convert_hf_to_gguf.py", checkpoint, *arguments)
         self.compare_files(f"{name} {quant}", ours, theirs)
+
+    def check_checkpoint(self, name: str, checkpoint: Path, quant: str) -> None:
+        self.check_file(name, checkpoint, quant)
         self.compare_scores(name, *load(checkpoint), "-m", f"{checkpoint}:F32")
 
     def check_adapter(self, name: str, checkpoint: Path, settings: dict[str, Any]) -> None:
@@ -256,6 +264,10 @@ def same_tensor(ours: Any, theirs: Any) -> bool:
     return bool(ours.data.tobytes() == theirs.data.tobytes())
 
 
+def download(model: str) -> Path:
+    return Path(snapshot_download(model, allow_patterns=["*.json", "*.safetensors", "*.txt"]))
+
+
 def load(checkpoint: Path) -> tuple[Any, Any]:
     model = transformers.AutoModelForCausalLM.from_pretrained(checkpoint, dtype=torch.float32)
     return model, tokenizers.Tokenizer.from_file(str(checkpoint / "tokenizer.json"))
@@ -282,8 +294,9 @@ def main() -> int:
         patch.dict("os.environ", LOGITMARK_CACHE=f"{folder}/cache"),
     ):
         checker = Checker(arguments.logitmark, arguments.llama_cpp, Path(folder))
-        real = snapshot_download(REAL_MODEL, allow_patterns=["*.json", "*.safetensors", "*.txt"])
-        checker.check_checkpoint("smollm2-135m", Path(real), "F16")
+        checker.check_checkpoint("smollm2-135m", download(REAL_MODEL), "F16")
+        for encoder in ENCODERS:
+            checker.check_file(encoder.split("/")[1], download(encoder), "F16")
         for tiny in TINY:
             checkpoint = checker.make(tiny)
             checker.check_checkpoint(tiny.name, checkpoint, tiny.quant)

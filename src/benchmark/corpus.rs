@@ -57,6 +57,7 @@ pub(super) fn load(spec: &str, selection: &Selection) -> Result<Loaded> {
         notes: vec![format!("Read {spec} as one text in {encoding}, for its perplexity.")],
         text: Some(text),
         command: Vec::new(),
+        bertscore: None,
     })
 }
 

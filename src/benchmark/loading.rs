@@ -163,6 +163,7 @@ pub fn load_with_examples(
         text: None,
         notes,
         command: Vec::new(),
+        bertscore: None,
     })
 }
 

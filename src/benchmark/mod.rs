@@ -16,11 +16,13 @@ mod writing;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use crate::checks::bertscore::BertScorer;
 use crate::dataset::{Item, Layout, wholes};
 use crate::error::is_bad_input;
 use crate::hub::Event;
@@ -131,6 +133,8 @@ pub struct Loaded {
     pub notes: Vec<String>,
     /// The command line that asked for it, if any did, for a run to store.
     pub command: Vec<String>,
+    /// Set it to add BERTScore where answers are checked by their overlap.
+    pub bertscore: Option<Arc<BertScorer>>,
 }
 
 /// Loads a built-in benchmark by name, a benchmark TOML file, a data file or folder, or a text.

@@ -5,10 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use logitmark::benchmark::{self, Style};
+use logitmark::engine::Settings;
 use logitmark::record::Run;
 use logitmark::report::{Report, to_csv};
 use logitmark::run::{Destination, mark};
 
+use super::bertscore::BertScoreArgs;
 use super::process::say;
 use super::report::{Format, OutputArgs};
 use super::selection::SelectionArgs;
@@ -31,6 +33,8 @@ pub struct Args {
     #[command(flatten)]
     selection: SelectionArgs,
     #[command(flatten)]
+    bertscore: BertScoreArgs,
+    #[command(flatten)]
     output: OutputArgs,
 }
 
@@ -44,8 +48,9 @@ impl Args {
         let mut selection = self.selection.selection();
         selection.shots = Some(0);
         selection.scoring.style.get_or_insert(Style::Generate);
-        let data = benchmark::load(&self.benchmark, &selection, &transfer::display())?;
+        let mut data = benchmark::load(&self.benchmark, &selection, &transfer::display())?;
         data.notes.iter().for_each(say);
+        self.bertscore.add_to(std::slice::from_mut(&mut data), &Settings::default())?;
         let directory =
             mark(&data, &self.responses, self.name.as_deref(), out, &mut progress::display())?;
         let report = Report::new(&Run::open(&directory)?, &self.output.intervals());

@@ -1,5 +1,6 @@
 //! Arguments, progress and exit codes: one file a command, and the only code that prints.
 
+mod bertscore;
 mod cache;
 mod cases;
 mod child;

@@ -13,6 +13,7 @@ use logitmark::report::{Report, to_csv};
 use logitmark::run::{Destination, Job, Stop, measure_noise, run};
 use serde::Serialize;
 
+use super::bertscore::BertScoreArgs;
 use super::child::{self, Child};
 use super::design::EffortArgs;
 use super::engine::EngineArgs;
@@ -43,6 +44,8 @@ pub struct Args {
     #[command(flatten)]
     selection: SelectionArgs,
     #[command(flatten)]
+    bertscore: BertScoreArgs,
+    #[command(flatten)]
     effort: EffortArgs,
     #[command(flatten)]
     engine: EngineArgs,
@@ -67,10 +70,11 @@ impl Args {
             process::follow_parent();
         }
         // Mistakes show now, and not after a download or hours of scoring.
-        self.engine.check()?;
+        let settings = self.engine.check()?;
         self.destination().check()?;
-        let benchmarks: Vec<Loaded> =
+        let mut benchmarks: Vec<Loaded> =
             self.benchmarks.iter().map(|spec| self.load(spec)).collect::<Result<_>>()?;
+        self.bertscore.add_to(&mut benchmarks, &settings)?;
         if let Some(model) = self.only_model {
             let spec = self.models.get(model).context("there is no model in that place")?;
             self.score(spec, &benchmarks, &mut child::tell_parent)?;

@@ -9,6 +9,7 @@ use crate::benchmark::Average;
 use crate::dataset::Item;
 use crate::error::{OrRefuse, refuse};
 use crate::marking::{ItemValue, Metric, Outcome, of_seed};
+use crate::record::BertLayer;
 use crate::report::groups::{ALL, members};
 use crate::report::wording::printable;
 use crate::report::{AVERAGED, MACRO_F1, sample};
@@ -74,6 +75,10 @@ impl<'a> Measure<'a> {
             let shortfall = sheets.iter().find_map(Sheet::shortfall);
             let cause = shortfall.unwrap_or("their reports show the metrics that they have".into());
             refuse!("the runs share no item{place} with a value of {metric}: {cause}");
+        }
+        let bert = |at: usize| sheets[at].run.manifest.bertscore.as_ref().map(BertLayer::identity);
+        if kind == Metric::BertScore && (1..sheets.len()).any(|at| bert(at) != bert(0)) {
+            refuse!("the runs' BERTScores are by different models or layers, and do not compare");
         }
         Ok(Self { scope: Scope { metric, group, average, items: items.len(), kind }, items })
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use crate::record::{Manifest, Run, Weights};
+use crate::record::{BertLayer, Manifest, Run, Weights};
 
 const HASH_DIGITS: usize = 8;
 
@@ -16,7 +16,7 @@ pub struct Setting {
 
 type Reader = fn(&Manifest) -> String;
 
-const SETTINGS: [(&str, Reader); 13] = [
+const SETTINGS: [(&str, Reader); 14] = [
     ("model", |run| weights(&run.model)),
     ("adapter", |run| run.adapter.as_ref().map_or("none".into(), weights)),
     ("protocol", |run| run.benchmark.protocol.clone()),
@@ -26,6 +26,7 @@ const SETTINGS: [(&str, Reader); 13] = [
     ("orders", |run| if run.variation.design.cyclic { "cyclic" } else { "one" }.into()),
     ("prompts", prompts),
     ("scoring", scoring),
+    ("bertscore", bertscore),
     ("average", |run| format!("{:?}", run.benchmark.average).to_lowercase()),
     ("kernels", |run| format!("{:?}", run.engine.kernels).to_lowercase()),
     ("device", |run| run.engine.device.clone()),
@@ -62,6 +63,11 @@ fn prompts(run: &Manifest) -> String {
 
 fn weights(weights: &Weights) -> String {
     format!("{} ({})", weights.name, short(&weights.hash))
+}
+
+fn bertscore(run: &Manifest) -> String {
+    let named = |bert: &BertLayer| format!("{}, layer {}", weights(&bert.model), bert.layer);
+    run.bertscore.as_ref().map_or("none".into(), named)
 }
 
 fn short(hash: &str) -> String {

@@ -5,6 +5,7 @@
 
 mod contract;
 mod draft;
+mod encoder;
 mod generate;
 #[cfg_attr(not(target_arch = "x86_64"), path = "kernels/absent.rs")]
 mod kernels;
@@ -18,6 +19,7 @@ mod tokenize;
 mod window;
 
 pub use contract::*;
+pub use encoder::{Encoder, EncoderShape, Passage};
 pub use llama::{Device, Fatal, build, devices, on_fatal, on_log, quantize};
 pub use scorer::Engine;
 pub use tokenize::Tokenized;

@@ -283,7 +283,7 @@ impl Scorer for Engine {
 }
 
 /// The GPUs to use, if any, and whose kernels.
-fn choose_devices(settings: &Settings) -> Result<(Vec<Device>, Kernels)> {
+pub(super) fn choose_devices(settings: &Settings) -> Result<(Vec<Device>, Kernels)> {
     if [settings.threads, settings.context, settings.batch_tokens].contains(&Some(0)) {
         refuse!("the threads, the context and the tokens of a batch must each be at least 1");
     }
@@ -305,7 +305,7 @@ fn choose_devices(settings: &Settings) -> Result<(Vec<Device>, Kernels)> {
 
 /// The physical cores that this process may use: a second thread on a core only shares its
 /// vector units.
-fn cores() -> usize {
+pub(super) fn cores() -> usize {
     let allowed = std::thread::available_parallelism().map_or(1, usize::from);
     sysinfo::System::physical_core_count().map_or(allowed, |physical| physical.clamp(1, allowed))
 }

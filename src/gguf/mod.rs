@@ -76,6 +76,20 @@ impl Metadata {
         self.text("general.type") == Some("adapter")
     }
 
+    /// A model's first keys. The sizes go under its architecture's name.
+    pub fn of_model<'a>(
+        architecture: &str,
+        sizes: impl IntoIterator<Item = (&'a str, usize)>,
+    ) -> Self {
+        let mut metadata = Self::default();
+        metadata.set("general.architecture", architecture);
+        metadata.set("general.type", "model");
+        for (key, size) in sizes {
+            metadata.set(format!("{architecture}.{key}"), size as u32);
+        }
+        metadata
+    }
+
     /// The keys that make a file a LoRA adapter. llama.cpp scales each update by `alpha / rank`.
     pub fn of_adapter(architecture: &str, alpha: f32) -> Self {
         let mut metadata = Self::default();

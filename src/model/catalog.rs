@@ -21,7 +21,7 @@ pub struct Entry {
     pub source: String,
     /// The quantization that the bare name stands for.
     pub quant: Option<String>,
-    /// `base` or `instruct`.
+    /// `base`, `instruct` or `encoder`.
     #[serde(default)]
     pub kind: String,
     /// Whether this very checkpoint has been converted and run.

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Variation;
-use crate::benchmark::{Benchmark, Shard};
+use crate::benchmark::{Benchmark, Check, Shard};
 use crate::engine::{ChatTemplate, Description, Usage};
 use crate::error::{OrRefuse, refuse};
 
@@ -52,6 +52,8 @@ pub struct Manifest {
     pub benchmark: Benchmark,
     /// Unset for plain prompts.
     pub chat_template: Option<ChatTemplate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bertscore: Option<BertLayer>,
     /// The engine that began the run.
     pub engine: Description,
     pub work: Vec<Work>,
@@ -78,6 +80,20 @@ pub struct Weights {
     /// Of the content.
     pub hash: String,
     pub bytes: u64,
+}
+
+/// The model and the layer that gave a run's BERTScores.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BertLayer {
+    pub model: Weights,
+    pub layer: usize,
+}
+
+impl BertLayer {
+    /// Scores compare only where this is the same.
+    pub fn identity(&self) -> (&str, usize) {
+        (&self.model.hash, self.layer)
+    }
 }
 
 /// What one command scored. A command that was cut short leaves records, but none of these.
@@ -120,6 +136,9 @@ impl Manifest {
         if scoring.generates() {
             let stops: Vec<_> = self.benchmark.templates.values().map(|one| &one.stop).collect();
             identity.push(("generation", json!([json!(scoring), json!(stops)])));
+        }
+        if scoring.check == Some(Check::Overlap) {
+            identity.push(("BERTScore", json!(self.bertscore.as_ref().map(BertLayer::identity))));
         }
         identity
     }

@@ -27,7 +27,7 @@ use extent::Records;
 pub use frame::Frame;
 pub use items::data_hash;
 pub use log::{Key, Record};
-pub use manifest::{FORMAT, Fitted, Manifest, TextSize, Weights, Work};
+pub use manifest::{BertLayer, FORMAT, Fitted, Manifest, TextSize, Weights, Work};
 pub use merge::merge;
 pub use response::{Likelihood, Response};
 pub use variation::{Prior, Variation};

@@ -26,7 +26,7 @@ use crate::benchmark::design::{Factor, movable};
 use crate::benchmark::{Average, MultiMethod, Scoring, Subset};
 use crate::engine::Kernels;
 use crate::marking::{self, Marker, Metric};
-use crate::record::{Fitted, Run, TextSize, Work};
+use crate::record::{BertLayer, Fitted, Run, TextSize, Work};
 use crate::stats::{Estimate, Intervals};
 pub use calibration::{Bin, Calibration};
 pub use classes::Class;
@@ -74,6 +74,8 @@ pub struct Report {
     pub scoring: Scoring,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fitted: Option<Fitted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bertscore: Option<BertLayer>,
     /// Set where only a part of the benchmark was selected.
     pub subset: Option<Subset>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -191,6 +193,7 @@ impl Report {
             unmoved_items: reorders.then(unmoved),
             scoring: Scoring { threshold, ..benchmark.scoring },
             fitted: manifest.fitted,
+            bertscore: manifest.bertscore.clone(),
             subset: Some(benchmark.subset.clone()).filter(|subset| *subset != Subset::default()),
             text: manifest.text.map(text),
             kernels: Some(manifest.engine.kernels).filter(|_| !scoring.is_imported()),

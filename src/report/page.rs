@@ -210,7 +210,10 @@ fn method(report: &Report) -> Option<String> {
         Style::Perplexity => {
             format!("{} windows of {}", report.protocol, count(scoring.window?, "token"))
         }
-        Style::Generate => return None,
+        Style::Generate => {
+            let bert = report.bertscore.as_ref()?;
+            format!("BERTScore by layer {} of {}", bert.layer, bert.model.name)
+        }
         Style::Letters => match scoring.multi? {
             MultiMethod::Sets => "multi-select by the likeliest answer set".into(),
             MultiMethod::YesNo => "multi-select by yes or no to each option".into(),

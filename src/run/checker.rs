@@ -2,10 +2,12 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use crate::benchmark::{Benchmark, Check, Loaded};
+use crate::checks::bertscore::BertScorer;
 use crate::checks::sandbox::{Limits, Outcome, Sandbox, Unavailable};
 use crate::dataset::Item;
 use crate::marking::{Marker, completion};
@@ -14,12 +16,19 @@ use crate::record::{Manifest, Record, Run, SAMPLES_FILE};
 pub(super) struct Checker {
     /// Set where answers are code.
     sandbox: Option<Result<Sandbox, Unavailable>>,
+    bert: Option<Arc<BertScorer>>,
+}
+
+/// The one that was asked for, if it applies.
+pub(super) fn bert_scorer(data: &Loaded) -> Option<Arc<BertScorer>> {
+    data.bertscore.clone().filter(|_| data.benchmark.scoring.check == Some(Check::Overlap))
 }
 
 impl Checker {
     pub fn new(data: &Loaded) -> Result<Self> {
         let is_code = data.benchmark.scoring.check == Some(Check::Code);
-        Ok(Self { sandbox: is_code.then(|| Sandbox::find(Limits::default())) })
+        let sandbox = is_code.then(|| Sandbox::find(Limits::default()));
+        Ok(Self { sandbox, bert: bert_scorer(data) })
     }
 
     /// For the user, if code cannot be run.
@@ -45,6 +54,15 @@ impl Checker {
             let outcomes = sandbox.run_all(&programs.collect::<Vec<_>>())?;
             for ((_, response), outcome) in responses.iter_mut().zip(outcomes) {
                 response.passed = Some(outcome == Outcome::Passed);
+            }
+        }
+        if let Some(bert) = &self.bert {
+            responses.retain(|(item, _)| !item.texts().reference.is_empty());
+            let pairs =
+                responses.iter().map(|(item, text)| (text.answer(), &*item.texts().reference));
+            let scores = bert.score(&pairs.collect::<Vec<_>>())?;
+            for ((_, response), score) in responses.iter_mut().zip(scores) {
+                response.bertscore = Some(score.f1);
             }
         }
         let outcomes =

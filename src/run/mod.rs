@@ -27,7 +27,7 @@ use crate::error::OrRefuse;
 use crate::marking::LEAST_DEV_ITEMS;
 use crate::model::Resolved;
 use crate::prompt::Variant;
-use crate::record::{self, Key, Manifest, Variation, Weights, Writer};
+use crate::record::{self, BertLayer, Key, Manifest, Variation, Weights, Writer};
 use checker::Checker;
 pub use checker::write_samples;
 pub use import::mark;
@@ -224,6 +224,8 @@ impl Job<'_> {
             shards: Default::default(),
             benchmark: self.data.benchmark.clone(),
             chat_template: None,
+            bertscore: checker::bert_scorer(self.data)
+                .map(|scorer| BertLayer { model: weights(scorer.model()), layer: scorer.layer() }),
             engine: engine.clone(),
             work: Vec::new(),
         }

@@ -3,6 +3,7 @@
 mod support;
 
 mod benchmarks;
+mod bertscore;
 mod cases;
 mod compare;
 mod compare_command;

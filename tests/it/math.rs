@@ -84,6 +84,8 @@ x_1 != x_2
 52_{8} == 52_8
 52_9 != 52_8
 52_8 != 52
+A_{16} != 1A_{16}
+0.3... != 0.3
 evelyn == \text{Evelyn}
 seat != \text{east}
 BA != AB
@@ -122,6 +124,8 @@ y=5 != x=5
 (0.2, -3.6) == \begin{pmatrix} 1/5 \\ -18/5 \end{pmatrix}
 \begin{bmatrix}1&2\\3&4\\\end{bmatrix} == \begin{pmatrix} 1 & 2 \\ 3 & 4 \end{pmatrix}
 \begin{pmatrix}1&3\\2&4\end{pmatrix} != \begin{pmatrix} 1 & 2 \\ 3 & 4 \end{pmatrix}
+\left(\begin{array}{c}1\\7\end{array}\right) == \begin{pmatrix} 1 \\ 7 \end{pmatrix}
+0.25 == 25\%
 1:3 != 3:1
  != 0";
 

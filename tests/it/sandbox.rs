@@ -60,6 +60,10 @@ fn a_program_has_no_files_environment_or_network() {
 fn a_program_is_held_to_its_limits() {
     assert_fails("bytearray(300 << 20)", "MemoryError");
     assert_fails("import os\nos.memfd_create('more')", "PermissionError");
+    assert_fails(
+        "import socket\nout = socket.socket(fileno=1)\nout.shutdown(2)",
+        "PermissionError",
+    );
     assert_fails("import os\nos.fork()", "PermissionError");
     assert_fails("import resource\nresource.setrlimit(resource.RLIMIT_AS, (-1, -1))", "ValueError");
     let programs = ["import time\ntime.sleep(99)", "while True: pass", "while True: print(1)"];

@@ -27,12 +27,15 @@ impl Answer {
         use Answer::*;
         let says = |(ours, theirs): (&Self, &Self)| ours.says(theirs, algebra);
         match (self, reference) {
-            (Quantity(a, unit), Quantity(b, wanted)) if unit == &["%"] && wanted.is_empty() => {
-                // A reference of 25 may answer "what percentage?", but 0.25 is never 0.25%.
-                let is_percentage = b.rational().is_some_and(|number| number > 1.into());
-                let share = algebra.quotient(a, Value::number(100));
-                is_percentage && algebra.equal(a, b)
-                    || share.is_some_and(|share| algebra.equal(&share, b))
+            (Quantity(percent, unit), Quantity(bare, none))
+            | (Quantity(bare, none), Quantity(percent, unit))
+                if unit == &["%"] && none.is_empty() =>
+            {
+                // 25 may answer "what percentage?", but 0.25 is not taken for 0.25%.
+                let is_percentage = bare.rational().is_some_and(|number| number >= 1.into());
+                let share = algebra.quotient(percent, Value::number(100));
+                is_percentage && algebra.equal(percent, bare)
+                    || share.is_some_and(|share| algebra.equal(&share, bare))
             }
             (Quantity(a, unit), Quantity(b, wanted)) => {
                 // The question names the unit. Any other word may change the value, as "million".

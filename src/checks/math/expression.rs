@@ -143,7 +143,9 @@ impl<'a> Parser<'a> {
         self.attempt(|parser| match parser.rest.split_off_first()? {
             Token::Number(digits) => parser.number(digits),
             Token::Variable(name) if parser.take("_") => {
-                Some(parser.algebra.unknown(name, vec![parser.operand()?]))
+                // A capital is a digit, as in `1A_{16}`.
+                let index = parser.operand().filter(|_| *name == name.to_lowercase())?;
+                Some(parser.algebra.unknown(name, vec![index]))
             }
             Token::Variable(name) if name == "i" => Some(Value::imaginary_unit()),
             Token::Variable(name) => Some(parser.named(name)),

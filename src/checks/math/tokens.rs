@@ -30,12 +30,14 @@ impl Token {
 }
 
 /// Patterns and what stands for them, applied in order.
-const RESPELLINGS: [(&str, &str); 13] = [
+const RESPELLINGS: [(&str, &str); 15] = [
     (r"([0-9])(?:,\\!\s*|\{,\}|\\,)([0-9]{3})", "$1$2"),
     (r"\\[dtc]?frac\s*([0-9])\s*([0-9])", r"\frac{$1}{$2}"),
     (r"(^|[-=\s])([0-9]+) ([0-9]+)/([0-9]+)", r"$1$2\frac{$3}{$4}"),
     (r"\^\s*(?:\\circ|\{\s*\\circ\s*\})|\\degree", "°"),
     (r"\\(?:begin|end)\s*\{[pb]matrix\}", r"\matrix "),
+    (r"(?:\\left)?[(\[]\s*\\begin\{(?:matrix|array\}\{[lcr]+)\}", r"\matrix "),
+    (r"\\end\{(?:matrix|array)\}\s*(?:\\right)?[)\]]", r"\matrix "),
     (r"\\(?:mathrm|text)\{([ie])\}|\\operatorname\{([a-z]+)\}", " $1$2 "),
     (r"\\mathbb\s*\{R\}", r"(-\infty,\infty)"),
     (r"\*\*", "^"),
@@ -43,7 +45,7 @@ const RESPELLINGS: [(&str, &str); 13] = [
     (">=", "≥"),
     ("²", "^2 "),
     ("³", "^3 "),
-    (r"[\s.。]+$", ""),
+    (r"([^.])[.。]$", "$1"),
 ];
 
 pub fn read(text: &str) -> Vec<Token> {

@@ -20,6 +20,8 @@ pub fn program() -> Option<Vec<u8>> {
         // Namespaces hide neither the user's keyring nor every family of sockets.
         &[SYS_keyctl, SYS_add_key, SYS_request_key, SYS_socket, SYS_socketpair],
         &[SYS_io_uring_setup, SYS_bpf, SYS_perf_event_open, SYS_userfaultfd, SYS_syslog],
+        // The end of its output is taken for the end of the program.
+        &[SYS_shutdown],
         // Bubblewrap's own process in the sandbox has no limits.
         &[SYS_ptrace, SYS_process_vm_writev, SYS_pidfd_getfd],
     ]

@@ -31,7 +31,6 @@ impl Drop for Context<'_> {
 
 impl<'m> Context<'m> {
     pub fn new(model: &'m Model, limits: Limits, kernels: Kernels, threads: usize) -> Result<Self> {
-        let threads = Rc::new(Threads::new(threads)?);
         // SAFETY: takes no arguments.
         let mut params = unsafe { sys::llama_context_default_params() };
         // llama.cpp aborts on more sequences than tokens in a batch, or than logit rows.
@@ -41,26 +40,13 @@ impl<'m> Context<'m> {
         params.n_ctx = params.n_batch.max(limits.cells.try_into()?);
         params.n_seq_max = limits.sequences.try_into()?;
         params.n_outputs_max = rows.try_into()?;
-        (params.n_threads, params.n_threads_batch) = (threads.count, threads.count);
         (params.kv_unified, params.swa_full) = (true, true);
         if kernels == Kernels::Logitmark {
             // Left to choose, llama.cpp turns it off when another device than the CPU takes it.
             params.flash_attn_type = sys::LLAMA_FLASH_ATTN_TYPE_ENABLED;
         }
 
-        // SAFETY: a live model, which the context borrows.
-        let create =
-            || log::loading(|| unsafe { sys::llama_init_from_model(model.raw.as_ptr(), params) });
-        let raw = NonNull::new(with_kernels(kernels, &threads, 0, create)).with_context(|| {
-            format!(
-                "cannot make room for {} tokens ({}); a smaller --batch-tokens or --context takes less memory",
-                limits.cells,
-                log::take_errors()
-            )
-        })?;
-        // SAFETY: a live context, which holds on to its threads.
-        unsafe { sys::llama_attach_threadpool(raw.as_ptr(), threads.raw, threads.raw) };
-        let context = Self { raw, model, kernels, threads, fewest_rows: 0 };
+        let context = Self::create(model, params, kernels, threads)?;
         if context.memory().is_null() {
             refuse!(
                 "the model ({}) reads whole texts, and predicts no next token",
@@ -70,11 +56,44 @@ impl<'m> Context<'m> {
         if let Some(adapter) = model.adapter {
             // SAFETY: one adapter of this model, and one scale.
             let status = unsafe {
-                sys::llama_set_adapters_lora(raw.as_ptr(), &mut adapter.as_ptr(), 1, &mut 1.0)
+                sys::llama_set_adapters_lora(
+                    context.raw.as_ptr(),
+                    &mut adapter.as_ptr(),
+                    1,
+                    &mut 1.0,
+                )
             };
             ensure!(status == 0, "cannot apply the adapter: {}", log::take_errors());
         }
         Ok(context)
+    }
+
+    pub(super) fn create(
+        model: &'m Model,
+        mut params: sys::llama_context_params,
+        kernels: Kernels,
+        threads: usize,
+    ) -> Result<Self> {
+        let threads = Rc::new(Threads::new(threads)?);
+        (params.n_threads, params.n_threads_batch) = (threads.count, threads.count);
+        // SAFETY: a live model, which the context borrows.
+        let create =
+            || log::loading(|| unsafe { sys::llama_init_from_model(model.raw.as_ptr(), params) });
+        let raw = NonNull::new(with_kernels(kernels, &threads, 0, create)).with_context(|| {
+            format!(
+                "cannot make room for {} tokens ({}); a smaller --batch-tokens or --context takes less memory",
+                params.n_ctx,
+                log::take_errors()
+            )
+        })?;
+        // SAFETY: a live context, which holds on to its threads.
+        unsafe { sys::llama_attach_threadpool(raw.as_ptr(), threads.raw, threads.raw) };
+        Ok(Self { raw, model, kernels, threads, fewest_rows: 0 })
+    }
+
+    /// Makes a call that computes, on this context's kernels.
+    pub(super) fn call<T>(&self, work: impl FnOnce(*mut sys::llama_context) -> T) -> T {
+        with_kernels(self.kernels, &self.threads, self.fewest_rows, || work(self.raw.as_ptr()))
     }
 
     fn memory(&self) -> sys::llama_memory_t {
@@ -116,9 +135,7 @@ impl<'m> Context<'m> {
         };
 
         // SAFETY: the arrays have one length, outlive the call and are only read.
-        let status = with_kernels(self.kernels, &self.threads, self.fewest_rows, || unsafe {
-            sys::llama_decode(self.raw.as_ptr(), raw_batch)
-        });
+        let status = self.call(|context| unsafe { sys::llama_decode(context, raw_batch) });
         if status != 0 {
             bail!("llama.cpp could not evaluate a batch (status {status}): {}", log::take_errors());
         }

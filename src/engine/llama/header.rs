@@ -27,15 +27,21 @@ impl Header {
     pub fn read(path: &Path) -> Result<Self> {
         let (name, shards) = (path.display(), Shards::of_model(path)?);
         let gguf = &shards.header.metadata;
+        let architecture = gguf.text("general.architecture").unwrap_or_default();
+        if gguf.0.get(&format!("{architecture}.attention.causal")) == Some(&Value::Bool(false))
+            || gguf.count(&format!("{architecture}.pooling_type")).is_some_and(|kind| kind > 0)
+        {
+            refuse!("{name} is an embedding model ({architecture}), which predicts no next token");
+        }
+        Self::of(path, &shards)
+    }
+
+    pub fn of(path: &Path, shards: &Shards) -> Result<Self> {
+        let (name, gguf) = (path.display(), &shards.header.metadata);
         let architecture = gguf
             .text("general.architecture")
             .or_refuse(|| format!("{name} names no architecture"))?;
         let number = |key: &str| gguf.count(&format!("{architecture}.{key}"));
-        if gguf.0.get(&format!("{architecture}.attention.causal")) == Some(&Value::Bool(false))
-            || number("pooling_type").is_some_and(|kind| kind > 0)
-        {
-            refuse!("{name} is an embedding model ({architecture}), which predicts no next token");
-        }
         if matches!(gguf.text("tokenizer.ggml.model"), None | Some("none" | "no_vocab")) {
             refuse!("{name} has no tokenizer, so it is not a language model that can read text");
         }

@@ -4,6 +4,7 @@
 
 mod context;
 mod devices;
+mod encoder;
 mod header;
 mod log;
 mod model;
@@ -13,6 +14,7 @@ mod vocabulary;
 
 pub use context::Context;
 pub use devices::{Device, Placement, devices, select};
+pub use encoder::{EncoderContext, MOST_TEXTS};
 pub use header::Header;
 pub use log::{Fatal, on_fatal, on_log};
 pub use model::Model;

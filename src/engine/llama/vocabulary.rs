@@ -88,6 +88,12 @@ impl Vocabulary<'_> {
         self.bos().filter(|_| unsafe { sys::llama_vocab_get_add_bos(self.raw) })
     }
 
+    /// The token that closes a text for a BERT.
+    pub fn separator(self) -> Option<Token> {
+        // SAFETY: a live vocabulary.
+        self.known(unsafe { sys::llama_vocab_sep(self.raw) }).or(self.eos())
+    }
+
     fn kind(self) -> sys::llama_vocab_type {
         // SAFETY: a live vocabulary.
         unsafe { sys::llama_vocab_type(self.raw) }

@@ -147,7 +147,7 @@ impl<'a> Adapter<'a> {
             let shape =
                 weights.shape(&source).or_refuse(|| format!("the tensor {source} is missing"))?;
             let target = format!("blk.{layer}.{target}.weight.lora_{}", letter.to_lowercase());
-            Ok(Slot { shape: shape.into(), source, target, interleaved_heads })
+            Ok(Slot { interleaved_heads, ..Slot::new(source, target, shape) })
         };
         let heads =
             interleaved_heads(self.base.family, target, self.base.heads, self.base.kv_heads);

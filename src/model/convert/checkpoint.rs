@@ -8,10 +8,11 @@ use indexmap::IndexMap;
 use indicatif::DecimalBytes;
 use serde::Deserialize;
 
+use super::bert::{self, Bert};
 use super::config::Config;
 use super::layout;
 use super::weights::{Slot, Weights};
-use super::{OUTPUT_VERSION, WAY_OUT, tokenizer};
+use super::{Architecture, OUTPUT_VERSION, WAY_OUT, tokenizer};
 use crate::engine;
 use crate::error::refuse;
 use crate::gguf::{Metadata, Precision, TensorInfo, Writer};
@@ -94,16 +95,17 @@ impl<'a> Checkpoint<'a> {
     }
 
     fn convert(&self, name: &str, out: &Path, on_event: &dyn Fn(Event)) -> Result<()> {
-        let config = Config::parse(self.source.json(CONFIG, on_event)?)?;
-        let mut metadata = config.metadata();
-        tokenizer::describe(self.source, &config, &mut metadata, on_event)?;
+        let json = self.source.json(CONFIG, on_event)?;
+        let architecture: &dyn Architecture =
+            if Bert::describes(&json) { &Bert::parse(&json)? } else { &Config::parse(json)? };
+        let mut metadata = architecture.describe(self.source, on_event)?;
         // Before a download too, at the least precision that it could turn out to have.
-        let least = layout::slots(&config, false);
+        let least = architecture.slots(&|_| false);
         check_memory(self.plan_disk(&least, Precision::Bf16, out)?, on_event)?;
 
         let paths = self.shards.iter().map(|shard| self.source.file(shard, on_event));
         let weights = Weights::open(&paths.collect::<Result<Vec<_>>>()?)?;
-        let slots = layout::match_weights(&config, &weights)?;
+        let slots = layout::match_weights(architecture, &weights)?;
         let own = weights.matrix_precision();
         self.plan_disk(&slots, own, out)?;
 
@@ -112,7 +114,7 @@ impl<'a> Checkpoint<'a> {
         metadata.set("general.file_type", Quant::plain(precision).file_type);
         let copy = |path: &Path| {
             let job = Transfer { metadata: &metadata, slots: &slots, weights: &weights, precision };
-            job.write(name, config.rope.frequency_factors(config.head_size), path, on_event)
+            job.write(name, architecture.rope_factors(), path, on_event)
         };
         let Some(quant) = self.quantization() else { return copy(out) };
         let unquantized = out.with_extension("unquantized");
@@ -167,7 +169,8 @@ impl Transfer<'_> {
         on_event: &dyn Fn(Event),
     ) -> Result<()> {
         let info = |name: &str, shape: Vec<usize>| {
-            let precision = if shape.len() == 1 { Precision::F32 } else { self.precision };
+            let is_float = shape.len() == 1 || bert::FLOAT_TABLES.contains(&name);
+            let precision = if is_float { Precision::F32 } else { self.precision };
             TensorInfo { name: name.into(), shape, precision }
         };
         let mut tensors: Vec<_> =

@@ -9,9 +9,9 @@ use crate::error::{OrRefuse, refuse};
 use crate::gguf::Metadata;
 
 /// llama.cpp aborts on more.
-const MAX_LAYERS: usize = 512;
-const MAX_HEADS: usize = 1 << 10;
-const MAX_WIDTH: usize = 1 << 21;
+pub const MAX_LAYERS: usize = 512;
+pub const MAX_HEADS: usize = 1 << 10;
+pub const MAX_WIDTH: usize = 1 << 21;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Family {
@@ -41,11 +41,18 @@ impl Family {
         let class = json["architectures"][0].as_str().unwrap_or("not stated");
         class.to_lowercase().strip_suffix("forcausallm").and_then(Self::named).or_refuse(|| {
             format!(
-                "its architecture is {class}, and only LlamaForCausalLM, Qwen2ForCausalLM and \
-                 Qwen3ForCausalLM convert here; {WAY_OUT}"
+                "its architecture is {class}, and only LlamaForCausalLM, Qwen2ForCausalLM, \
+                 Qwen3ForCausalLM, BERT and RoBERTa convert here; {WAY_OUT}"
             )
         })
     }
+}
+
+pub fn count(json: &Value, key: &str, default: Option<usize>, most: usize) -> Result<usize> {
+    let found = if json[key].is_null() { default } else { json[key].as_u64().map(|n| n as usize) };
+    found.filter(|count| (1..=most).contains(count)).or_refuse(|| {
+        format!("{key} in config.json is {}, not a whole number from 1 to {most}", json[key])
+    })
 }
 
 pub struct Config {
@@ -70,16 +77,7 @@ impl Config {
     /// What is absent takes transformers' default.
     pub fn parse(json: Value) -> Result<Self> {
         let family = Family::of(&json)?;
-        let count = |key: &str, default: Option<usize>, most: usize| {
-            let found =
-                if json[key].is_null() { default } else { json[key].as_u64().map(|n| n as usize) };
-            found.filter(|count| (1..=most).contains(count)).or_refuse(|| {
-                format!(
-                    "{key} in config.json is {}, not a whole number from 1 to {most}",
-                    json[key]
-                )
-            })
-        };
+        let count = |key, default, most| count(&json, key, default, most);
         let width = count("hidden_size", None, MAX_WIDTH)?;
         let heads = count("num_attention_heads", None, MAX_HEADS)?;
         let usual_head_size = if family == Family::Qwen3 { 128 } else { width / heads };
@@ -158,9 +156,6 @@ impl Config {
 
     pub fn metadata(&self) -> Metadata {
         let name = self.family.name();
-        let mut metadata = Metadata::default();
-        metadata.set("general.architecture", name);
-        metadata.set("general.type", "model");
         let mut counts = vec![
             ("block_count", self.layers),
             ("context_length", self.context),
@@ -177,9 +172,7 @@ impl Config {
                 ("rope.dimension_count", self.head_size),
             ]);
         }
-        for (key, count) in counts {
-            metadata.set(format!("{name}.{key}"), count as u32);
-        }
+        let mut metadata = Metadata::of_model(name, counts);
         metadata.set(format!("{name}.attention.layer_norm_rms_epsilon"), self.norm_epsilon as f32);
         self.rope.describe(name, &mut metadata);
         metadata

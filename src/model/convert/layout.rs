@@ -4,10 +4,13 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::WAY_OUT;
 use super::config::{Config, Family};
 use super::weights::{Slot, Weights};
+use super::{Architecture, WAY_OUT, tokenizer};
 use crate::error::refuse;
+use crate::gguf::Metadata;
+use crate::hub::Event;
+use crate::model::source::Source;
 
 const HEAD: &str = "lm_head.weight";
 
@@ -37,17 +40,32 @@ pub fn interleaved_heads(
     }
 }
 
+impl Architecture for Config {
+    fn describe(&self, source: &Source, on_event: &dyn Fn(Event)) -> Result<Metadata> {
+        let mut metadata = self.metadata();
+        tokenizer::describe(source, self, &mut metadata, on_event)?;
+        Ok(metadata)
+    }
+
+    fn slots(&self, is_stored: &dyn Fn(&str) -> bool) -> Vec<Slot> {
+        slots(self, is_stored(HEAD))
+    }
+
+    /// Old checkpoints store RoPE's frequencies, which follow from the configuration.
+    fn can_spare(&self, name: &str) -> bool {
+        name.ends_with("rotary_emb.inv_freq")
+    }
+
+    fn rope_factors(&self) -> Option<Vec<f32>> {
+        self.rope.frequency_factors(self.head_size)
+    }
+}
+
 /// The tensors that the configuration calls for. A tied model may store its head all the same.
-pub fn slots(config: &Config, stores_head: bool) -> Vec<Slot> {
+fn slots(config: &Config, stores_head: bool) -> Vec<Slot> {
     let Config { family, width, inner_width, heads, kv_heads, head_size, vocabulary, .. } = *config;
-    let plain = |source: &str, target: &str, shape: &[usize]| Slot {
-        source: source.into(),
-        target: target.into(),
-        shape: shape.into(),
-        interleaved_heads: None,
-    };
     let mut slots =
-        vec![plain("model.embed_tokens.weight", "token_embd.weight", &[vocabulary, width])];
+        vec![Slot::new("model.embed_tokens.weight", "token_embd.weight", &[vocabulary, width])];
     let (queries, keys) = (heads * head_size, kv_heads * head_size);
     let (qkv_bias, output_bias, mlp_bias) = match family {
         Family::Llama => (config.attention_bias, config.attention_bias, config.mlp_bias),
@@ -65,12 +83,13 @@ pub fn slots(config: &Config, stores_head: bool) -> Vec<Slot> {
     ];
     for layer in 0..config.layers {
         let mut add = |source: &str, target: &str, kind: &str, shape: &[usize]| {
-            slots.push(Slot {
-                source: format!("model.layers.{layer}.{source}.{kind}"),
-                target: format!("blk.{layer}.{target}.{kind}"),
-                shape: shape.into(),
-                interleaved_heads: interleaved_heads(family, target, heads, kv_heads),
-            });
+            let slot = Slot::new(
+                format!("model.layers.{layer}.{source}.{kind}"),
+                format!("blk.{layer}.{target}.{kind}"),
+                shape,
+            );
+            let interleaved_heads = interleaved_heads(family, target, heads, kv_heads);
+            slots.push(Slot { interleaved_heads, ..slot });
         };
         add("input_layernorm", "attn_norm", "weight", &[width]);
         add("post_attention_layernorm", "ffn_norm", "weight", &[width]);
@@ -85,17 +104,18 @@ pub fn slots(config: &Config, stores_head: bool) -> Vec<Slot> {
             }
         }
     }
-    slots.push(plain("model.norm.weight", "output_norm.weight", &[width]));
+    slots.push(Slot::new("model.norm.weight", "output_norm.weight", &[width]));
     if stores_head || !config.is_tied {
-        slots.push(plain(HEAD, "output.weight", &[vocabulary, width]));
+        slots.push(Slot::new(HEAD, "output.weight", &[vocabulary, width]));
     }
     slots
 }
 
 /// The slots, provided that the weights fill them exactly and have nothing to spare.
-pub fn match_weights(config: &Config, weights: &Weights) -> Result<Vec<Slot>> {
-    let slots = slots(config, weights.shape(HEAD).is_some());
-    for Slot { source, shape, .. } in &slots {
+pub fn match_weights(architecture: &dyn Architecture, weights: &Weights) -> Result<Vec<Slot>> {
+    let slots = architecture.slots(&|name| weights.shape(name).is_some());
+    for Slot { source, shape, skipped_rows, .. } in &slots {
+        let shape = [&[shape[0] + skipped_rows], &shape[1..]].concat();
         match weights.shape(source) {
             None => refuse!("the tensor {source} is missing"),
             Some(found) if found != shape => {
@@ -107,8 +127,7 @@ pub fn match_weights(config: &Config, weights: &Weights) -> Result<Vec<Slot>> {
         }
     }
     let used: HashSet<_> = slots.iter().map(|slot| slot.source.as_str()).collect();
-    // Old checkpoints store RoPE's frequencies, which follow from the configuration.
-    let is_spare = |name: &&str| !used.contains(name) && !name.ends_with("rotary_emb.inv_freq");
+    let is_spare = |name: &&str| !used.contains(name) && !architecture.can_spare(name);
     if let Some(name) = weights.names().find(is_spare) {
         refuse!(
             "the tensor {name} has no place in the model that config.json describes; {WAY_OUT}"

@@ -20,7 +20,7 @@ pub struct ModelOptions {
     kind: String,
     byte_fallback: bool,
     ignore_merges: bool,
-    continuing_subword_prefix: Option<String>,
+    pub continuing_subword_prefix: Option<String>,
     end_of_word_suffix: Option<String>,
 }
 
@@ -40,7 +40,8 @@ pub fn identify(
 ) -> Result<&'static str> {
     let affixes = [&model.continuing_subword_prefix, &model.end_of_word_suffix];
     let has_affix = affixes.into_iter().flatten().any(|affix| !affix.is_empty());
-    if model.kind != "BPE" || model.byte_fallback || has_affix {
+    // The first files name no kind.
+    if !matches!(model.kind.as_str(), "BPE" | "") || model.byte_fallback || has_affix {
         refuse!("its tokenizer is SentencePiece or another kind than byte-level BPE; {WAY_OUT}");
     }
     if let Some(step) = steps(normalizer, "normalizers").iter().find(|step| step["type"] != "NFC") {

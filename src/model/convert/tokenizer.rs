@@ -14,58 +14,71 @@ use crate::gguf::Metadata;
 use crate::hub::Event;
 use crate::model::source::Source;
 
-const TOKENIZER: &str = "tokenizer.json";
-const SETTINGS: &str = "tokenizer_config.json";
+pub const TOKENIZER: &str = "tokenizer.json";
+pub const SETTINGS: &str = "tokenizer_config.json";
 const TEMPLATE: &str = "chat_template.jinja";
 const OLD_TEMPLATE: &str = "chat_template.json";
 /// Every file that [`describe`] may read.
 pub const FILES: [&str; 4] = [TOKENIZER, SETTINGS, TEMPLATE, OLD_TEMPLATE];
 
-const NORMAL: i32 = 1;
-const CONTROL: i32 = 3;
+pub const NORMAL: i32 = 1;
+pub const CONTROL: i32 = 3;
 const USER_DEFINED: i32 = 4;
 const UNUSED: i32 = 5;
 
 /// The parts of `tokenizer.json` that say what kind of tokenizer it is.
 #[derive(Deserialize)]
-struct Pipeline {
+pub struct Pipeline {
     #[serde(default)]
-    normalizer: Value,
+    pub normalizer: Value,
     #[serde(default)]
-    pre_tokenizer: Value,
+    pub pre_tokenizer: Value,
     #[serde(default)]
     post_processor: Value,
-    model: splitting::ModelOptions,
+    pub model: splitting::ModelOptions,
+}
+
+impl Pipeline {
+    pub fn read(source: &Source, on_event: &dyn Fn(Event)) -> Result<Self> {
+        if !source.has(TOKENIZER) {
+            refuse!(
+                "it has no {TOKENIZER}: copy the base model's tokenizer files into the folder, or save \
+                 them there with AutoTokenizer's save_pretrained"
+            );
+        }
+        source.json(TOKENIZER, on_event)
+    }
 }
 
 /// The bulk of `tokenizer.json`, whose form depends on the kind.
 #[derive(Deserialize)]
-struct Tables {
+pub struct Tables {
     #[serde(default)]
-    added_tokens: Vec<AddedToken>,
-    model: Bpe,
+    pub added_tokens: Vec<AddedToken>,
+    pub model: Bpe,
 }
 
 #[derive(Deserialize)]
-struct Bpe {
-    vocab: HashMap<String, usize>,
-    merges: Vec<Merge>,
+pub struct Bpe {
+    pub vocab: HashMap<String, usize>,
+    /// WordPiece has none.
+    pub merges: Option<Vec<Merge>>,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Merge {
+pub enum Merge {
     Joined(String),
     Pair(String, String),
 }
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-struct AddedToken {
+pub struct AddedToken {
     id: usize,
     content: String,
-    special: bool,
-    lstrip: bool,
+    pub special: bool,
+    pub lstrip: bool,
     rstrip: bool,
     single_word: bool,
 }
@@ -85,13 +98,7 @@ pub fn describe(
     metadata: &mut Metadata,
     on_event: &dyn Fn(Event),
 ) -> Result<()> {
-    if !source.has(TOKENIZER) {
-        refuse!(
-            "it has no {TOKENIZER}: copy the base model's tokenizer files into the folder, or save \
-             them there with AutoTokenizer's save_pretrained"
-        );
-    }
-    let pipeline: Pipeline = source.json(TOKENIZER, on_event)?;
+    let pipeline = Pipeline::read(source, on_event)?;
     let pre = splitting::identify(&pipeline.normalizer, &pipeline.pre_tokenizer, &pipeline.model)?;
     let Tables { mut added_tokens, model } = source.json(TOKENIZER, on_event)?;
     let settings =
@@ -101,25 +108,30 @@ pub fn describe(
         settings.added_tokens_decoder.into_iter().map(|(id, token)| AddedToken { id, ..token });
     added_tokens.extend(more);
     let (tokens, types) = list_tokens(model.vocab, added_tokens, config.vocabulary)?;
-    let merges = model.merges.into_iter().map(|merge| match merge {
-        Merge::Joined(merge) => merge,
-        Merge::Pair(left, right) => format!("{left} {right}"),
-    });
 
     metadata.set("tokenizer.ggml.model", "gpt2");
     metadata.set("tokenizer.ggml.pre", pre);
     describe_roles(&tokens, &pipeline.post_processor, &settings.values, config, metadata)?;
     metadata.set("tokenizer.ggml.tokens", tokens);
     metadata.set("tokenizer.ggml.token_type", types);
-    metadata.set("tokenizer.ggml.merges", merges.collect::<Vec<_>>());
+    metadata.set("tokenizer.ggml.merges", joined(model.merges)?);
     if let Some(template) = chat_template(source, &settings.values, on_event)? {
         metadata.set("tokenizer.chat_template", template);
     }
     Ok(())
 }
 
+pub fn joined(merges: Option<Vec<Merge>>) -> Result<Vec<String>> {
+    let merges = merges.or_refuse(|| format!("its {TOKENIZER} has no merges"))?;
+    let merges = merges.into_iter().map(|merge| match merge {
+        Merge::Joined(merge) => merge,
+        Merge::Pair(left, right) => format!("{left} {right}"),
+    });
+    Ok(merges.collect())
+}
+
 /// The text and the type of each row of the embedding.
-fn list_tokens(
+pub fn list_tokens(
     vocab: HashMap<String, usize>,
     added: Vec<AddedToken>,
     rows: usize,
@@ -147,14 +159,20 @@ fn list_tokens(
         })?;
         *row = (text, kind);
     }
-    // llama.cpp aborts on a repeated token.
-    let mut ids = HashMap::with_capacity(rows);
-    for (id, (text, _)) in tokens.iter().enumerate() {
+    let (tokens, types): (Vec<_>, _) = tokens.into_iter().unzip();
+    check_distinct(&tokens)?;
+    Ok((tokens, types))
+}
+
+/// llama.cpp aborts on a repeated token.
+pub fn check_distinct(tokens: &[String]) -> Result<()> {
+    let mut ids = HashMap::with_capacity(tokens.len());
+    for (id, text) in tokens.iter().enumerate() {
         if let Some(earlier) = ids.insert(text, id) {
             refuse!("the token {text:?} has two ids, {earlier} and {id}");
         }
     }
-    Ok(tokens.into_iter().unzip())
+    Ok(())
 }
 
 /// Which tokens begin, end and pad a text, and whether the first two are added to it.

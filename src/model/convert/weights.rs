@@ -25,6 +25,15 @@ pub struct Slot {
     pub shape: Vec<usize>,
     /// Into how many heads the rows divide, if each head's two halves must be interleaved.
     pub interleaved_heads: Option<usize>,
+    /// Rows that the source has before those of `shape`.
+    pub skipped_rows: usize,
+}
+
+impl Slot {
+    pub fn new(source: impl Into<String>, target: impl Into<String>, shape: &[usize]) -> Self {
+        let (source, target) = (source.into(), target.into());
+        Self { source, target, shape: shape.into(), interleaved_heads: None, skipped_rows: 0 }
+    }
 }
 
 struct Stored {
@@ -51,6 +60,8 @@ impl Weights {
                     Dtype::F32 => Precision::F32,
                     Dtype::F16 => Precision::F16,
                     Dtype::BF16 => Precision::Bf16,
+                    // BERT stores the numbers of its positions.
+                    _ if name.ends_with("embeddings.position_ids") => continue,
                     other => refuse!("the tensor {name} is {other}; save it as F32, F16 or BF16"),
                 };
                 let offset = start + info.data_offsets.0 as u64;
@@ -88,8 +99,10 @@ impl Weights {
         let stored = &self.tensors[&slot.source];
         let path = &self.paths[stored.file];
         let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start(stored.offset))?;
         let total: usize = slot.shape.iter().product();
+        let row: usize = slot.shape[1..].iter().product();
+        let skipped = slot.skipped_rows * row * stored.precision.bytes();
+        file.seek(SeekFrom::Start(stored.offset + skipped as u64))?;
         let piece = slot.interleaved_heads.map_or(PIECE_VALUES, |heads| total / heads);
         for start in (0..total).step_by(piece) {
             let values = read_values(&mut file, stored.precision, piece.min(total - start))
@@ -99,7 +112,6 @@ impl Weights {
                 emit(&values)?;
                 continue;
             }
-            let row = total / slot.shape[0];
             let (first, second) = values.split_at(piece / 2);
             for (even, odd) in first.chunks(row).zip(second.chunks(row)) {
                 emit(even)?;

@@ -238,6 +238,7 @@ pub fn exam(subjects: &[(&str, usize, usize)]) -> Loaded {
         shard: None,
         notes: Vec::new(),
         command: Vec::new(),
+        bertscore: None,
     }
 }
 
