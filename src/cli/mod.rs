@@ -13,6 +13,7 @@ mod engine;
 mod examples;
 mod export;
 mod inspect;
+mod judge;
 mod list;
 mod man;
 mod mark;
@@ -20,6 +21,7 @@ mod merge;
 pub mod process;
 mod progress;
 mod prompts;
+mod rate;
 mod report;
 mod run;
 mod score;
@@ -55,6 +57,8 @@ enum Command {
     Mark(Box<mark::Args>),
     Prompts(prompts::Args),
     Inspect(inspect::Args),
+    Judge(judge::Args),
+    Rate(rate::Args),
     Score(score::Args),
     Convert(convert::Args),
     Cache(cache::Args),
@@ -85,6 +89,8 @@ impl Cli {
             Command::Mark(args) => args.execute(),
             Command::Prompts(args) => args.execute(),
             Command::Inspect(args) => args.execute(),
+            Command::Judge(args) => args.execute(),
+            Command::Rate(args) => args.execute(),
             Command::Score(args) => args.execute(),
             Command::List(args) => args.execute(),
             Command::Convert(args) => args.execute(),

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+use logitmark::judge;
 use logitmark::run::{Amount, Event};
 
 use super::process::say;
@@ -38,6 +39,19 @@ pub fn display() -> impl FnMut(Event) {
         }
         Event::Note(note) => say(note),
         Event::Scored(amount) => progress.iter_mut().for_each(|progress| progress.advance(amount)),
+    }
+}
+
+/// The same for a judge.
+pub fn judging() -> impl FnMut(judge::Event) {
+    let mut progress = None;
+    move |event| match event {
+        judge::Event::Started { file, done, pending } => {
+            let [before, left] = [done, pending.items].map(count);
+            say(format!("Judging into {}: {before} requests done, {left} left", file.display()));
+            progress = (pending.items > 0).then(|| Progress::new(done, pending, "requests", None));
+        }
+        judge::Event::Asked(amount) => progress.iter_mut().for_each(|it| it.advance(amount)),
     }
 }
 

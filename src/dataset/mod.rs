@@ -24,9 +24,11 @@ mod row;
 mod selecting;
 mod table;
 
+pub(crate) use columns::plain;
 pub use faults::{Fault, faults, fingerprint};
 pub use files::{DataFile, Split};
 pub(crate) use formats::text::{decode, guess_encoding};
+pub(crate) use formats::{Row, Table, visit_tables};
 pub(crate) use inline::between_markers;
 pub use item::{
     Exchange, Groups, Item, MAX_OPTIONS, OptionKind, Part, Texts, letter, wholes, wholes_mut,
@@ -54,7 +56,7 @@ pub(crate) fn first_few(names: impl IntoIterator<Item = impl AsRef<str>>) -> Str
 }
 
 /// A cell's text, cut to fit in a message.
-fn shorten(text: &str) -> String {
+pub(crate) fn shorten(text: &str) -> String {
     match text.char_indices().nth(120) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),

@@ -20,7 +20,7 @@ const MAX_JSON_BYTES: u64 = 64 << 20;
 /// Pauses before asking a busy server again.
 const BACK_OFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(2)];
 
-static AGENT: LazyLock<Agent> = LazyLock::new(|| {
+pub(crate) static AGENT: LazyLock<Agent> = LazyLock::new(|| {
     Agent::config_builder()
         .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
         .user_agent(concat!("logitmark/", env!("CARGO_PKG_VERSION")))

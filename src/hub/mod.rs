@@ -16,6 +16,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use crate::error::OrRefuse;
+pub(crate) use http::AGENT;
 use layout::{Folder, is_commit};
 
 /// Progress of slow work on files: a download, a conversion or hashing. Steps do not nest.

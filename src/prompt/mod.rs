@@ -16,8 +16,9 @@ use crate::benchmark::{Benchmark, Check, DropShots, Language, MultiMethod, Scori
 use crate::dataset::{Item, OptionKind, letter};
 use crate::engine::{ChatTemplate, Request};
 use crate::error::{OrRefuse, refuse};
-use chat::Chat;
-use phrasing::{Phrasing, paragraphs};
+pub(crate) use chat::Chat;
+use phrasing::Phrasing;
+pub(crate) use phrasing::paragraphs;
 pub use variant::Variant;
 
 /// Writes the prompts of one benchmark.

@@ -162,7 +162,7 @@ impl Manifest {
 }
 
 /// A short form of the name that needs no quoting in a path or a shell.
-fn slug(name: &str) -> String {
+pub(crate) fn slug(name: &str) -> String {
     let words = name.split(|c: char| !c.is_alphanumeric() && !"._".contains(c));
     let words: Vec<&str> = words.map(|w| w.trim_matches('.')).filter(|w| !w.is_empty()).collect();
     let slug = words.join("-");

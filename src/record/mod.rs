@@ -32,6 +32,7 @@ pub use merge::merge;
 pub use response::{Likelihood, Response};
 pub use variation::{Prior, Variation};
 pub use writer::Writer;
+pub(crate) use {manifest::slug, writer::Lock};
 
 /// Within a run's directory, a run of a few of its items in another batch shape.
 pub const NOISE_FOLDER: &str = "noise";

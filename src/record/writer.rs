@@ -21,7 +21,7 @@ pub struct Writer {
 }
 
 /// The system releases it when the process ends, however that happens.
-struct Lock(File);
+pub(crate) struct Lock(pub File);
 
 impl Drop for Lock {
     /// Closing is not enough: a child that another thread is starting shares the open file.

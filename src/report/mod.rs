@@ -10,6 +10,7 @@ mod markdown;
 mod page;
 mod position;
 pub(crate) mod sample;
+pub(crate) mod spreadsheet;
 mod sweep;
 mod table;
 pub(crate) mod warning;

@@ -2,10 +2,13 @@
 
 mod bootstrap;
 mod bounded;
+mod kappa;
 mod logs;
 mod means;
 mod paired;
 mod planning;
+mod ratings;
+mod reweighting;
 mod score;
 mod significance;
 mod survey;
@@ -14,10 +17,12 @@ mod sweep;
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, Normal};
 
+pub use kappa::{Distance, Ratings};
 pub use logs::{log_sum, softmax};
 pub use means::{Unit, blocks};
 pub use paired::differences;
 pub use planning::items_needed;
+pub use ratings::Game;
 pub use significance::{Significance, Test, holm};
 pub use survey::Survey;
 pub use sweep::{SeedNoise, Shares, Sweep};

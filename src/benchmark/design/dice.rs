@@ -2,7 +2,7 @@
 //!
 //! They rest on BLAKE3's specified output and on the code below. A library's shuffle may change.
 
-pub(super) struct Dice(blake3::OutputReader);
+pub(crate) struct Dice(blake3::OutputReader);
 
 impl Dice {
     /// Each purpose and name has a stream of its own, so no choice depends on which others are made.

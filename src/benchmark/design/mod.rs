@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::{Benchmark, Loaded, Scoring, Shots, Style};
 use crate::dataset::Item;
 use crate::error::refuse;
+pub(crate) use dice::Dice;
 pub use draw::Spare;
 pub use options::{arranged, movable, order, places, probes};
 

@@ -8,3 +8,4 @@ pub mod tiny;
 pub mod tiny_checkpoint;
 pub mod tiny_vocabulary;
 pub mod workshop;
+pub mod written;
