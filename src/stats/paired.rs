@@ -4,6 +4,9 @@ use super::bootstrap::ITEMS_PER_STANDARD_ERROR;
 use super::bounded::{self, Drawn};
 use super::{Estimate, Intervals, Unit};
 
+/// A resample may be smaller than the data, and so faster, as long as it holds this many.
+const ENOUGH_FLIPS: f64 = 1000.0;
+
 /// Each unit of `run` less the same unit of `base`, subject by subject.
 pub fn differences(base: &[Vec<Unit>], run: &[Vec<Unit>]) -> Vec<Vec<Unit>> {
     let less = |(base, run): (&Unit, &Unit)| Unit { sum: run.sum - base.sum, ..*base };
@@ -32,8 +35,10 @@ impl Intervals {
             && subjects.iter().all(|units| units.len() > 1);
         Some(if is_sound {
             let terms = |unit: &Unit| [(0, unit.sum), (1, unit.weight)];
-            // Every draw is made: a smaller resample would hold too few flips.
-            self.resample(subjects, usize::MAX, 2, terms, |totals| totals[0] / totals[1])
+            let flips = (spread / (heaviest * most)).powi(2);
+            let largest = subjects.iter().map(Vec::len).max().unwrap_or(0);
+            let most_draws = (largest as f64 * ENOUGH_FLIPS / flips).ceil() as usize;
+            self.resample(subjects, most_draws, 2, terms, |totals| totals[0] / totals[1])
         } else {
             bounded::estimate(&Drawn::endless(subjects), (-most, most), self.confidence)
         })

@@ -160,3 +160,16 @@ fn seeds_that_disagree_make_a_difference_unsure() {
     assert!((0.67..0.72).contains(&noise([20, 10, -70]).raise(1e-4, -0.2 / 3.0)));
     assert!(noise([-14, -14, -14]).raise(1e-4, -0.07) < 1.01e-4);
 }
+
+#[test]
+fn with_many_flips_the_interval_is_the_normal_one() {
+    // Of every ten items, two are lost and one is won.
+    let unit = |at: usize| Unit { sum: [-1.0, -1.0, 1.0, 0.0][(at % 10).min(3)], weight: 1.0 };
+    let subjects = [30_000, 9_990, 10].map(|items| (0..items).map(unit).collect());
+    let intervals = Intervals { resamples: 2000, ..Intervals::default() };
+    let found = intervals.difference(&subjects, 1.0).unwrap();
+    let reach = 1.96 * ((0.3 - 0.1 * 0.1) / 40_000_f64).sqrt();
+    for (end, expected) in [(found.low, -0.1 - reach), (found.high, -0.1 + reach)] {
+        assert!((end - expected).abs() < 0.1 * reach, "{found:?}");
+    }
+}
