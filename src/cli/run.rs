@@ -79,9 +79,12 @@ impl Args {
             let spec = self.models.get(model).context("there is no model in that place")?;
             self.score(spec, &benchmarks, &mut child::tell_parent)?;
         } else if self.is_only_run() {
-            self.score(&self.models[0], &benchmarks, &mut |directory| {
-                self.output.print(&Run::open_as(&directory?, Some(&benchmarks[0].design))?)
-            })?;
+            let mut scored = PathBuf::new();
+            self.score(&self.models[0], &benchmarks, &mut |run| run.map(|run| scored = run))?;
+            // The run brings its own copy of the items.
+            let design = benchmarks[0].design.clone();
+            drop(benchmarks);
+            self.output.print(&Run::open_as(&scored, Some(&design))?)?;
         } else {
             self.run_several(&benchmarks)?;
         }

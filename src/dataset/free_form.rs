@@ -171,7 +171,7 @@ fn turns(item: Item, mut system: String, conversation: Cell, serial: usize) -> R
         let part = Part { of: serial.to_string(), label: (at + 1).to_string(), distinct: false };
         Item {
             question: user.clone(),
-            part: (all.len() > 1).then_some(part),
+            part: (all.len() > 1).then(|| Box::new(part)),
             texts: Some(Box::new(Texts { system, history, reference, ..Texts::default() })),
             ..item.clone()
         }

@@ -60,7 +60,7 @@ pub fn items(
     })?;
     let part = |(key, number): (String, usize)| Item {
         answer: Some(key).filter(|key| !key.is_empty()),
-        part: Some(Part { of: serial.to_string(), label: number.to_string(), distinct }),
+        part: Some(Box::new(Part { of: serial.to_string(), label: number.to_string(), distinct })),
         ..item.clone()
     };
     Ok(keys.into_iter().zip(first..).map(part).collect())

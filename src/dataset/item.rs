@@ -27,7 +27,7 @@ pub struct Item {
     #[serde(default, skip_serializing_if = "is_default")]
     pub multi: bool,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub part: Option<Part>,
+    pub part: Option<Box<Part>>,
     /// What the right answer earns, in a benchmark that is marked in points.
     #[serde(default, skip_serializing_if = "is_default")]
     pub points: Option<f64>,

@@ -14,7 +14,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use crate::gguf;
 use crate::hub::Event;
 pub use resolver::Resolver;
 pub use watch::Watched;

@@ -105,8 +105,11 @@ fn a_macro_average_has_its_own_test_and_only_real_moves_are_named() {
 fn the_parts_of_a_passage_are_one_piece_of_evidence() {
     let mut data = quiz(&[("law", 100)]);
     for (at, item) in data.items.iter_mut().enumerate() {
-        item.part =
-            Some(Part { of: format!("{}", at / 5), label: at.to_string(), distinct: false });
+        item.part = Some(Box::new(Part {
+            of: format!("{}", at / 5),
+            label: at.to_string(),
+            distinct: false,
+        }));
         item.points = Some(if at < 50 { 3.0 } else { 1.0 });
     }
     let compared = compare(&[&sit(&data, "old", |_| false), &sit(&data, "new", |at| at < 10)]);

@@ -160,7 +160,7 @@ fn a_passage_leaks_only_with_its_own_question() {
 fn inline_options_may_move_and_sub_questions_are_one_item() {
     let part = |label: &str| Item {
         option_kind: OptionKind::InQuestion,
-        part: Some(Part { of: "whole".into(), label: label.into(), distinct: false }),
+        part: Some(Box::new(Part { of: "whole".into(), label: label.into(), distinct: false })),
         ..item(label, "下列各项正确的是 A．冰川融水 B．地下水 C．湖泊水 D．雨水", &[""; 4])
     };
     let found =

@@ -110,7 +110,11 @@ fn parts_that_compete_for_letters_stay_together() {
         id: format!("law/{}/{}", at / 3, at % 3),
         options: vec![String::new(); 4],
         option_kind: OptionKind::InQuestion,
-        part: Some(Part { of: format!("law/{}", at / 3), label: at.to_string(), distinct: true }),
+        part: Some(Box::new(Part {
+            of: format!("law/{}", at / 3),
+            label: at.to_string(),
+            distinct: true,
+        })),
         points: Some(2.0),
         ..item("law", at / 3, true)
     };

@@ -122,7 +122,7 @@ fn a_sample_takes_whole_items_with_keys_in_every_seed_and_order() {
     let mut data = exam(&[("law", 90, 60)]);
     for (row, item) in data.items.iter_mut().enumerate() {
         let (of, label) = (format!("law/text{}", row / 3), row.to_string());
-        item.part = Some(Part { of, label, distinct: false });
+        item.part = Some(Box::new(Part { of, label, distinct: false }));
         item.answer.take_if(|_| row >= 75);
     }
     data.design = Design { cyclic: true, ..seeds(2, &[]) };

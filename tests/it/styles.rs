@@ -19,7 +19,11 @@ fn passage(row: usize, said: &str, keys: &str, distinct: bool) -> Vec<Item> {
         options: vec![String::new(); 7],
         option_kind: OptionKind::InQuestion,
         answer: Some(key.into()),
-        part: Some(Part { of: format!("law/{row}"), label: (at + 1).to_string(), distinct }),
+        part: Some(Box::new(Part {
+            of: format!("law/{row}"),
+            label: (at + 1).to_string(),
+            distinct,
+        })),
         points: Some(2.0),
         ..item("law", row, true)
     };

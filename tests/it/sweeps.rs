@@ -193,7 +193,8 @@ fn records_follow_the_dataset_whatever_was_shown() {
 fn parts_that_compete_for_letters_do_so_within_each_seed() {
     let mut data = exam(&[("law", 3, 3)]);
     for (row, item) in data.items.iter_mut().enumerate() {
-        item.part = Some(Part { of: "law/text".into(), label: row.to_string(), distinct: true });
+        item.part =
+            Some(Box::new(Part { of: "law/text".into(), label: row.to_string(), distinct: true }));
     }
     data.design = Design { cyclic: true, ..seeds(2, &[]) };
     let (run, report) = reader().finish(&data);
