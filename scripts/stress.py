@@ -11,6 +11,7 @@ oversized input is not refused quickly.
 import argparse
 import array
 import csv
+import gzip
 import json
 import os
 import random
@@ -37,7 +38,14 @@ COMMANDS = {
     "resume": "run -m ../a.gguf quiz.csv --out a --threads 1",
     "other": "run -m ../b.gguf quiz.csv --out b --threads 1",
     "report": "report a",
+    "html": "report a --format html",
     "compare": "compare a b",
+    "cases": "cases a b --format jsonl",
+    "export": "export lm-eval a",
+    "shard": "run -m ../a.gguf quiz.csv --out part --shard 0/1 --threads 1",
+    "merge": "merge part --out whole",
+    "mark": "mark quiz.csv --responses responses.jsonl --out marked",
+    "leaks": "inspect quiz.csv --corpus responses.jsonl",
 }
 # How much faster than its input a time may grow, and how long a refusal may take.
 SLACK = 1.5
@@ -112,15 +120,17 @@ def write_checkpoint(folder: Path, seed: int) -> None:
         (folder / name).write_text(json.dumps(content))
 
 
-def write_quiz(path: Path, items: int) -> None:
-    """Rows of about 450 bytes, like MMLU's."""
+def write_quiz(folder: Path, items: int) -> None:
+    """Rows of about 450 bytes, like MMLU's, and an answer in words to each."""
     dice = random.Random(0)
-    with path.open("w", newline="") as file:
-        rows = csv.writer(file)
-        rows.writerow(["subject", "question", *"ABCD", "answer"])
+    folder.mkdir()
+    with (folder / "quiz.csv").open("w") as quiz, (folder / "responses.jsonl").open("w") as answers:
+        rows = csv.writer(quiz)
+        rows.writerow(["id", "subject", "question", *"ABCD", "answer"])
         for row in range(items):
-            texts = (" ".join(dice.choices(WORDS, k=count)) for count in [52, 8, 8, 8, 8])
-            rows.writerow([f"topic{row % SUBJECTS}", *texts, dice.choice("ABCD")])
+            *texts, said = (" ".join(dice.choices(WORDS, k=n)) for n in [52, 8, 8, 8, 8, 40])
+            rows.writerow([row, f"topic{row % SUBJECTS}", *texts, dice.choice("ABCD")])
+            print(json.dumps({"id": row, "response": f"{said}. The answer is B."}), file=answers)
 
 
 def write_oversized(folder: Path) -> dict[str, str]:
@@ -134,6 +144,8 @@ def write_oversized(folder: Path) -> dict[str, str]:
                 with archive.open(f"{number}.csv", "w") as member:
                     member.write((header + row).encode())
                     member.writelines(b"\n" * (1 << 20) for _ in range(mebibytes))
+    with gzip.open(folder / "bomb.csv.gz", "wb", compresslevel=1) as packed:
+        packed.writelines(b"\n" * (1 << 20) for _ in range(1025))
     (folder / "bomb.xlsx").hardlink_to(folder / "bomb.zip")
     deep = folder.joinpath("deep", *["d"] * 17)
     deep.mkdir(parents=True)
@@ -150,6 +162,7 @@ def write_oversized(folder: Path) -> dict[str, str]:
         "huge.csv": "1 GiB",
         "bomb.zip": "1 GiB",
         "bombs.zip": "1 GiB",
+        "bomb.csv.gz": "1 GiB",
         "bomb.xlsx": "1 GiB",
         "deep": "16 folders deep",
         "long-row.csv": "16 MiB",
@@ -161,8 +174,7 @@ def write_oversized(folder: Path) -> dict[str, str]:
 
 def check_growth(program: Path, root: Path, sizes: list[int], names: list[str]) -> list[str]:
     for items in sizes:
-        (root / str(items)).mkdir()
-        write_quiz(root / str(items) / "quiz.csv", items)
+        write_quiz(root / str(items), items)
     print(f"{'items':<10}" + "".join(f"{items:>21,}" for items in sizes))
     faults = []
     for name in names:

@@ -37,14 +37,28 @@ fn damage(path: &Path) {
 
 #[test]
 fn a_hundred_kills_lose_and_double_nothing() {
-    let folder = Folder::new(30);
+    kill_at_random(100, 30, "", |record| record);
+}
+
+#[test]
+fn nor_do_kills_while_text_is_generated() {
+    // A near tie between two tokens may turn with the batch, so the texts are not compared.
+    let key: fn(&str) -> &str = |record| record.split_once("prediction").unwrap().0;
+    kill_at_random(20, 8, "--cot --max-tokens 12", key);
+}
+
+/// Kills a command at any moment from the model's conversion to the report, so many times.
+fn kill_at_random(times: usize, items: usize, flags: &str, compared: fn(&str) -> &str) {
+    let folder = Folder::new(items);
     checkpoint().write(folder.path("tuned"));
-    let arguments = "run -m tuned:Q8_0 quiz.csv --seeds 2 --out run --batch-tokens 64 --threads 1";
+    let arguments = &format!(
+        "run -m tuned:Q8_0 quiz.csv --seeds 2 --out run --batch-tokens 64 --threads 1 {flags}"
+    );
     let log = || fs::read(folder.path("run/records.jsonl")).unwrap_or_default();
     let finish = || {
         folder.expect(0, arguments);
         let mut lines: Vec<_> =
-            String::from_utf8(log()).unwrap().lines().map(String::from).collect();
+            String::from_utf8(log()).unwrap().lines().map(compared).map(String::from).collect();
         lines.sort();
         ["run", "cache"].iter().for_each(|name| fs::remove_dir_all(folder.path(name)).unwrap());
         lines
@@ -52,10 +66,10 @@ fn a_hundred_kills_lose_and_double_nothing() {
     let start = Instant::now();
     let expected = finish();
     let mut reach = start.elapsed();
-    assert_eq!(BTreeSet::from_iter(&expected).len(), 60);
+    assert_eq!(BTreeSet::from_iter(&expected).len(), 2 * items);
 
     let (mut random, mut kills) = (ChaCha8Rng::seed_from_u64(0), 0);
-    while kills < 100 {
+    while kills < times {
         let mut before = log();
         before.truncate(before.iter().rposition(|&byte| byte == b'\n').unwrap_or(0));
         let mut command = folder.command("", arguments);
