@@ -20,11 +20,6 @@ use super::{child, progress};
 
 /// Grade a run's written answers with a model, or compare two runs'; the same command resumes
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  logitmark judge -m judge.gguf runs/tuned
-  logitmark judge -m judge.gguf runs/tuned runs/base
-  logitmark judge -m judge.gguf runs/tuned --rubric safety.toml
-  logitmark judge -m NAME --endpoint http://localhost:8080/v1 runs/tuned")]
 pub struct Args {
     /// One run to grade, or two to judge the first against the second
     #[arg(required = true, num_args = 1..=2, value_name = "RUN")]

@@ -15,9 +15,6 @@ use super::report::OutputArgs;
 
 /// Write blind sheets for people to rate answers on, and report their ratings
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  logitmark rate sheets runs/base runs/tuned --out ratings --raters 3
-  logitmark rate report ratings")]
 pub struct Args {
     #[command(subcommand)]
     step: Step,
