@@ -18,10 +18,7 @@ pub(super) struct Consensus {
 
 impl Consensus {
     pub fn new(sheets: &[Cases]) -> Self {
-        let weights = sheets.iter().map(|sheet| {
-            let manifest = &sheet.run.manifest;
-            (&manifest.model.hash, manifest.adapter.as_ref().map(|adapter| &adapter.hash))
-        });
+        let weights = sheets.iter().map(|sheet| sheet.run.manifest.weights());
         if weights.collect::<HashSet<_>>().len() < 2 {
             return Self::default();
         }

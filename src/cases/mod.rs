@@ -87,7 +87,18 @@ impl<'a> Case<'a> {
 
     /// Whether the answer changes with the seed or the order.
     pub fn is_unstable(&self) -> bool {
-        self.outcomes.iter().any(|other| other.mark.prediction != self.outcomes[0].mark.prediction)
+        let first = &self.outcomes[0].mark;
+        let mut marks = self.outcomes.iter().map(|other| &other.mark);
+        marks.any(|mark| (&mark.prediction, mark.right) != (&first.prediction, first.right))
+    }
+
+    /// What the model wrote: its answer, or its reasoning.
+    pub fn text(&self) -> Option<&'a str> {
+        self.outcome().record.response.as_ref().map(|response| &*response.text)
+    }
+
+    pub fn rouge_l(&self) -> Option<f64> {
+        self.outcome().mark.overlap.as_ref().map(|overlap| overlap.rouge.rouge_l)
     }
 
     /// Of its prompts. Unset for an item that is not marked right or wrong.

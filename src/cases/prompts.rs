@@ -9,14 +9,15 @@ use crate::marking::Outcome;
 use crate::prompt::Prompter;
 use crate::record::Run;
 
-/// By seed, but for those whose drawn shots the run's directory has lost.
+/// By seed. There is none for text that was generated elsewhere, or where drawn shots are lost.
 pub(crate) struct Prompts(BTreeMap<u64, Prompter>);
 
 impl Prompts {
     pub fn new(run: &Run) -> Result<Self> {
         let (manifest, mut draws) = (&run.manifest, run.draws()?);
         let (variation, mut prompters) = (&manifest.variation, BTreeMap::new());
-        for seed in variation.design.all_seeds().take(run.extent.seeds) {
+        let seeds = if manifest.benchmark.scoring.is_imported() { 0 } else { run.extent.seeds };
+        for seed in variation.design.all_seeds().take(seeds) {
             let (benchmark, reordered) =
                 manifest.benchmark.seeded(&run.shots, &Spare::default(), seed, &variation.varied);
             let is_drawn = seed > 0 && variation.varied.contains(&Factor::Shots);

@@ -12,7 +12,8 @@ use crate::marking::Outcome;
 use crate::report::spreadsheet::{self, cell};
 
 const HEADER: &str = "id,subject,cause,question,options,answer,prediction,answer_probability,\
-                      prediction_probability,prompts,wrong_prompts,seed,order";
+                      prediction_probability,response,reference,rougeL,prompts,wrong_prompts,\
+                      seed,order";
 
 impl Cases<'_> {
     pub fn write_jsonl(&self, selected: &[&Case], out: &mut impl Write) -> Result<()> {
@@ -29,6 +30,9 @@ impl Cases<'_> {
                 "answer": item.answer,
                 "prediction": mark.prediction,
                 "probabilities": case.probabilities(scoring),
+                "response": case.text(),
+                "reference": Some(&item.texts().reference).filter(|text| !text.is_empty()),
+                "rougeL": case.rouge_l(),
                 "letter_mass": mark.letter_mass,
                 "predictions": Vec::from_iter(case.outcomes.iter().map(|one| &one.mark.prediction)),
                 "seed": record.seed,
@@ -49,18 +53,24 @@ impl Cases<'_> {
             let probability = |letters: &str| {
                 let is_one = !item.multi && !probabilities.is_empty();
                 let only = is_one.then(|| places(letters).next())??;
-                Some(format!("{:.4}", probabilities[only]))
+                Some(decimal(probabilities[only]))
             };
             rows.serialize((
                 (cell(&item.id), cell(&item.subject), case.cause),
                 (cell(&item.question), cell(&lettered(item)), answers.map(cell)),
                 answers.map(probability),
+                [case.text().unwrap_or_default(), &item.texts().reference].map(cell),
+                case.rouge_l().map(decimal),
                 (case.outcomes.len(), case.wrong().count(), record.seed, &record.order),
             ))?;
         }
         out.write_all(&rows.into_inner()?)?;
         Ok(())
     }
+}
+
+fn decimal(share: f64) -> String {
+    format!("{share:.4}")
 }
 
 fn lettered(item: &Item) -> String {

@@ -22,7 +22,7 @@ pub struct Selection {
     /// Only these subjects, categories or other groups, each as NAME or DIMENSION=NAME
     #[arg(long = "group", value_name = "NAME")]
     pub groups: Vec<String>,
-    /// Only items with this text in their id, question or options, in any letter case
+    /// Only items with this text in their id, question, options or answers, in any letter case
     #[arg(long, value_name = "TEXT")]
     pub search: Option<String>,
     /// Only so many of those, drawn at random
@@ -62,7 +62,8 @@ impl<'a> Cases<'a> {
         let wanted = selection.search.as_deref().unwrap_or_default().to_lowercase();
         let is_selected = |case: &&Case| {
             let item = case.item();
-            let mut texts = [&item.id, &item.question].into_iter().chain(&item.options);
+            let texts = [&item.id, &item.question, &item.texts().reference].into_iter();
+            let mut texts = texts.chain(&item.options).map(String::as_str).chain(case.text());
             let is_shown = match selection.show {
                 Show::Wrong => case.cause.is_some(),
                 Show::Unstable => case.is_unstable(),

@@ -84,22 +84,22 @@ impl Tally {
     /// The counts and, of a short selection, the cases.
     pub fn page(&self, selected: &[&Case]) -> Page {
         let partial = if self.complete { "" } else { " (PARTIAL)" };
-        let (selected_count, items) = (number(self.selected), count(self.items, "item"));
-        let commonest = self.causes.first().map(|(cause, &misses)| {
-            format!(
-                "; the commonest cause of a miss is \"{}\", with {}",
-                cause.label(),
-                number(misses)
-            )
-        });
-        let headline = format!(
-            "{}{partial}: {selected_count} of {items} selected{}",
+        let chosen = match self.selected {
+            all if all == self.misses && all != 1 => format!("{} misses", number(all)),
+            all => count(all, "item"),
+        };
+        let mut headline = format!(
+            "{}{partial}: {chosen} selected from {}",
             self.benchmark,
-            commonest.unwrap_or_default()
+            count(self.items, "item")
         );
-        let advice = self.causes.keys().filter(|cause| **cause != Cause::Wrong);
-        let advice =
-            advice.map(|cause| ("Cause", format!("{}: {}", cause.label(), cause.advice())));
+        headline.extend(
+            self.causes
+                .first()
+                .map(|(cause, _)| format!("; the commonest cause is \"{}\"", cause.label())),
+        );
+        let advice = self.causes.keys().zip(1..).filter(|(cause, _)| **cause != Cause::Wrong);
+        let advice = advice.map(|(cause, at)| ("Advice", format!("{at}: {}", cause.advice())));
         let notes = self.notes.iter().map(|note| ("Note", note.to_string()));
         let facts = once(("Model", self.model.clone())).chain(advice).chain(notes).collect();
         let cause = |(at, (cause, &misses)): (usize, (&Cause, &usize))| {

@@ -7,14 +7,13 @@ use anyhow::Result;
 use logitmark::benchmark::{self, Style};
 use logitmark::engine::Settings;
 use logitmark::record::Run;
-use logitmark::report::{Report, to_csv};
 use logitmark::run::{Destination, mark};
 
 use super::bertscore::BertScoreArgs;
 use super::process::say;
-use super::report::{Format, OutputArgs};
+use super::report::OutputArgs;
 use super::selection::SelectionArgs;
-use super::{progress, transfer};
+use super::{progress, transfer, typed};
 
 /// Make a run from text that was generated elsewhere, and print its report; needs no model
 #[derive(clap::Args)]
@@ -49,14 +48,12 @@ impl Args {
         selection.shots = Some(0);
         selection.scoring.style.get_or_insert(Style::Generate);
         let mut data = benchmark::load(&self.benchmark, &selection, &transfer::display())?;
+        data.command = typed::words(None, &self.benchmark);
         data.notes.iter().for_each(say);
         self.bertscore.add_to(std::slice::from_mut(&mut data), &Settings::default())?;
         let directory =
             mark(&data, &self.responses, self.name.as_deref(), out, &mut progress::display())?;
-        let report = Report::new(&Run::open(&directory)?, &self.output.intervals());
-        let mut printer = self.output.printer(Format::Table);
-        printer.report(&report)?;
-        printer.finish(&report, || to_csv([&report]))?;
+        self.output.print(&Run::open(&directory)?)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,5 +1,6 @@
 //! One run against the base, in one metric and group.
 
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::measure::{Measure, Scope};
@@ -166,16 +167,16 @@ pub(super) fn by_subject<'a>(
     }
     let pairs: Vec<_> =
         subjects.iter().map(|(_, subject)| Paired::new(base, run, subject)).collect();
-    let p_values = pairs.iter().map(|paired| paired.significance(intervals).p_value);
+    let p_values = pairs.par_iter().map(|paired| paired.significance(intervals).p_value);
     let adjusted = holm(&p_values.collect::<Vec<_>>());
-    let mut moved = Vec::new();
-    for (((name, subject), paired), p_adjusted) in subjects.iter().zip(&pairs).zip(adjusted) {
-        if p_adjusted <= alpha {
-            let difference = paired.difference(intervals);
-            let (subject, items) = (name.to_string(), subject.scope.items);
-            moved.push(Moved { subject, items, difference, p_adjusted });
-        }
-    }
+    let found = subjects.par_iter().zip(&pairs).zip(adjusted).filter(|(_, p)| *p <= alpha);
+    let found = found.map(|(((name, subject), paired), p_adjusted)| Moved {
+        subject: name.to_string(),
+        items: subject.scope.items,
+        difference: paired.difference(intervals),
+        p_adjusted,
+    });
+    let mut moved: Vec<Moved> = found.collect();
     let loss = |moved: &Moved| measure.scope.loss(moved.difference.value);
     moved.sort_by(|a, b| loss(b).total_cmp(&loss(a)));
     moved

@@ -40,8 +40,7 @@ impl Pool {
         }
         let mut seen = HashSet::new();
         for Run { manifest, path, .. } in runs {
-            if !seen.insert((&manifest.model.hash, manifest.adapter.as_ref().map(|one| &one.hash)))
-            {
+            if !seen.insert(manifest.weights()) {
                 refuse!(
                     "cannot pool {}: an earlier run has the same weights, so it is no other seed",
                     path.display()

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::{Export, check_finished};
-use crate::benchmark::{Normalization, Style};
+use crate::benchmark::{Check, Normalization, Scoring, Style};
 use crate::dataset::Item;
 use crate::error::{OrRefuse, refuse};
 use crate::marking::{self, ItemValue, Metric};
@@ -32,13 +32,13 @@ pub fn lm_eval_results(runs: &[Run]) -> Result<Export> {
     for run in runs {
         check_finished(run)?;
         let (manifest, path) = (&run.manifest, run.path.display());
-        if manifest.model.hash != first.model.hash || manifest.adapter != first.adapter {
+        if manifest.weights() != first.weights() {
             refuse!("{path} is of another model, and a results file has one: export each apart");
         }
         add(&mut file, run)?;
         if manifest.benchmark.protocol != "lm-eval" {
             warnings.push(format!(
-                "{path} did not use --protocol lm-eval, so the harness's own scores may differ"
+                "{path} has other prompts than the harness's, so its scores may differ from those; some benchmarks have --protocol lm-eval"
             ));
         }
     }
@@ -73,10 +73,13 @@ type Task<'a> = IndexMap<&'static str, (Metric, Vec<ItemValue<'a>>)>;
 fn add(file: &mut Value, run: &Run) -> Result<()> {
     let benchmark = &run.manifest.benchmark;
     let mut tasks = BTreeMap::<&str, Task>::new();
-    for (name, metric) in metrics(benchmark.scoring.style()) {
-        for value in marking::values(run, metric) {
-            let task = tasks.entry(&value.item.subject).or_default();
-            task.entry(name).or_insert((metric, Vec::new())).1.push(value);
+    let answers = marking::repeats(run);
+    for items in answers.chunk_by(|a, b| a[0].item.subject == b[0].item.subject) {
+        for (name, metric) in metrics(benchmark.scoring) {
+            for value in metric.shares(items.iter().map(Vec::as_slice), &run.manifest) {
+                let task = tasks.entry(&value.item.subject).or_default();
+                task.entry(name).or_insert((metric, Vec::new())).1.push(value);
+            }
         }
     }
     if tasks.is_empty() {
@@ -87,7 +90,8 @@ fn add(file: &mut Value, run: &Run) -> Result<()> {
         ("ceval", split) => format!("ceval-{split}"),
         (name, _) => slug(name),
     };
-    let is_whole = tasks.len() == 1 && benchmark.subset.subjects.is_empty();
+    let has_all = benchmark.subset.subjects.is_empty();
+    let is_whole = has_all && tasks.len() == 1;
     let mut groups = IndexMap::<String, (Vec<String>, Vec<&Task>)>::new();
     for (subject, task) in &tasks {
         let mut name = if is_whole { root.clone() } else { format!("{root}_{}", slug(subject)) };
@@ -102,7 +106,8 @@ fn add(file: &mut Value, run: &Run) -> Result<()> {
         });
         let category =
             category(&benchmark.name, task[0].1[0].item).map(|name| format!("{root}_{name}"));
-        for parent in category.into_iter().chain((!is_whole).then(|| root.clone())) {
+        // A group of some of its subjects would pass for the benchmark.
+        for parent in category.into_iter().chain([root.clone()]).filter(|_| has_all && !is_whole) {
             let (children, members) = groups.entry(parent.clone()).or_default();
             children.extend(Some(name).filter(|name| !children.contains(name)));
             members.push(task);
@@ -121,19 +126,27 @@ fn add(file: &mut Value, run: &Run) -> Result<()> {
 }
 
 /// Ours under the harness's names. Letters are all as long, so normalizing them changes nothing.
-fn metrics(style: Style) -> Vec<(&'static str, Metric)> {
-    let [plain, normalized] = match style {
-        Style::Cloze => [Normalization::None, Normalization::Characters].map(Metric::Normalized),
-        _ => [Metric::Accuracy; 2],
+fn metrics(scoring: Scoring) -> Vec<(&'static str, Metric)> {
+    let normalized = [Normalization::None, Normalization::Characters].map(Metric::Normalized);
+    let mut named = match scoring.style() {
+        Style::Cloze => vec![("acc", normalized[0]), ("acc_norm", normalized[1])],
+        Style::Letters => vec![("acc", Metric::Accuracy), ("acc_norm", Metric::Accuracy)],
+        Style::Generate if scoring.check == Some(Check::Code) => Vec::new(),
+        Style::Generate => vec![("exact_match", Metric::Accuracy)],
+        Style::Labels | Style::Perplexity => vec![("acc", Metric::Accuracy)],
     };
-    let normalized = (style != Style::Labels).then_some(("acc_norm", normalized));
-    let others =
-        Metric::all().filter(|metric| !metric.is_accuracy() && !Metric::OF_SETS.contains(metric));
-    [("acc", plain)]
-        .into_iter()
-        .chain(normalized)
-        .chain(others.map(|metric| (metric.name(), metric)))
-        .collect()
+    let others = Metric::all().filter(|one| !one.is_accuracy() && !Metric::OF_SETS.contains(one));
+    named.extend(others.map(|metric| (metric.name(), metric)));
+    named
+}
+
+/// The harness's name for the way that an answer is taken from a text.
+fn filter(scoring: Scoring) -> &'static str {
+    match scoring.check {
+        Some(Check::Number) => "flexible-extract",
+        Some(Check::Code) => "create_test",
+        _ => "none",
+    }
 }
 
 /// Of the benchmarks here, the harness has groups for MMLU's categories alone.
@@ -159,6 +172,7 @@ fn put(file: &mut Value, run: &Run, name: &str, tasks: &[&Task]) -> Result<usize
         .strip_prefix("mmlu_")
         .map_or(name.into(), |own| own.replace("social_sciences", "social sciences"));
     let mut result = json!({"name": name, "alias": alias, "sample_len": items});
+    let filter = filter(run.manifest.benchmark.scoring);
     for (key, (metric, _)) in tasks[0] {
         let subjects: Vec<&[ItemValue]> =
             tasks.iter().filter_map(|task| Some(&*task.get(key)?.1)).collect();
@@ -167,8 +181,10 @@ fn put(file: &mut Value, run: &Run, name: &str, tasks: &[&Task]) -> Result<usize
         let mean = all.iter().map(|one| one.value * one.weight).sum::<f64>() / weight;
         let error = standard_error(&subjects)
             .filter(|_| all.iter().all(|one| one.weight == 1.0) && metric.is_fraction());
-        result[format!("{key},none")] = json!(metric.of_mean(mean));
-        result[format!("{key}_stderr,none")] = error.map_or(json!("N/A"), Value::from);
+        let scale = if *metric == Metric::Bleu { 100.0 } else { 1.0 };
+        result[format!("{key},{filter}")] = json!(scale * metric.of_mean(mean));
+        result[format!("{key}_stderr,{filter}")] =
+            error.map_or(json!("N/A"), |error| json!(scale * error));
         file["higher_is_better"][name][key] = json!(metric.is_fraction());
     }
     file["results"][name] = result;

@@ -12,6 +12,7 @@ function element(tag, className, ...children) {
 }
 
 const number = (count) => count.toLocaleString("en");
+const percent = (thousandths) => `${(thousandths / 10).toFixed(1)}%`;
 
 class Browser {
   constructor(root) {
@@ -115,7 +116,7 @@ class Browser {
     const [runs, answer] = [this.shownRuns.filter((at) => item.answers[at]), item.answers[run]];
     const question = element("div", "question", this.texts[item.question]);
     question.dir = "auto";
-    const picks = answer.picks?.map((pick) => pick || "none").join(", ");
+    const picks = answer.picks?.join(", ");
     return element(
       "li",
       "",
@@ -131,6 +132,7 @@ class Browser {
   tags(item, runs) {
     const [{ cause, right, unstable }, change] = [item.answers[runs.at(-1)], this.change(item, runs)];
     const tags = [
+      item.part && ["", `part ${item.part}`],
       right === 1 && ["good", "right"],
       cause && ["bad", this.labels.get(cause)],
       unstable && ["", "unstable"],
@@ -146,9 +148,9 @@ class Browser {
         const { pick, shares } = item.answers[run];
         const isPicked = pick.includes(LETTERS[at]);
         const tone = !isPicked ? "" : item.key === null ? "picked" : isKey ? "picked good" : "picked bad";
-        const percent = at < shares.length ? `${(shares[at] / 10).toFixed(1)}%` : "";
-        const cell = element("div", `share ${tone}`, percent || "\u00a0");
-        cell.style.setProperty("--share", percent || "0%");
+        const size = at < shares.length ? percent(shares[at]) : "";
+        const cell = element("div", `share ${tone}`, size || "\u00a0");
+        cell.style.setProperty("--share", size || "0%");
         return cell;
       };
       const tone = isKey ? "key" : "";
@@ -169,9 +171,9 @@ class Browser {
     const isFree = item.options.length === 0;
     const block = (title, text) => element("div", "", element("small", "", title), text !== null && element("pre", "", text));
     const text = (run) => {
-      const { text, pick, figures } = item.answers[run];
+      const { text, pick, rouge } = item.answers[run];
       const who = this.runs.length > 1 ? this.runs[run] : "The model";
-      const notes = [isFree && pick && `read as ${pick}`, figures].filter((note) => note);
+      const notes = [isFree && pick && `read as ${pick}`, rouge !== undefined && `ROUGE-L ${percent(rouge)}`].filter((note) => note);
       return text !== undefined && block([`${who} wrote`, ...notes].join("; "), this.texts[text]);
     };
     const key = isFree && item.key !== null ? `; the key is ${item.key}` : "";

@@ -15,12 +15,16 @@ pub(super) fn card(run: &Run) -> Card {
     let weights = |one: &Weights| format!("{}, BLAKE3 {}", DecimalBytes(one.bytes), one.hash);
     let engine = &manifest.engine;
     let kernels = format!("{:?}", engine.kernels).to_lowercase();
+    let is_own = !manifest.benchmark.scoring.is_imported();
     let facts = [
-        ("Model", Some(weights(&manifest.model))),
+        (if is_own { "Model" } else { "Responses" }, Some(weights(&manifest.model))),
         ("Adapter", manifest.adapter.as_ref().map(weights)),
         ("Data", Some(manifest.data_hash.clone())),
-        ("Prompts", Some(manifest.prompts_hash.clone())),
-        ("Engine", Some(format!("{kernels} kernels on {}; {}", engine.device, engine.build))),
+        ("Prompts", is_own.then(|| manifest.prompts_hash.clone())),
+        (
+            "Engine",
+            is_own.then(|| format!("{kernels} kernels on {}; {}", engine.device, engine.build)),
+        ),
         ("Release", Some(manifest.logitmark.clone())),
     ];
     let facts = facts.into_iter().filter_map(|(name, fact)| Some((name, printable(&fact?))));
@@ -45,7 +49,9 @@ fn line(manifest: &Manifest) -> String {
         true => from_settings(manifest),
         false => manifest.command.clone(),
     };
-    words.extend(spelled(design(manifest)));
+    if !manifest.benchmark.scoring.is_imported() {
+        words.extend(spelled(work(manifest)));
+    }
     // No argument can hold a NUL, the one thing that cannot be quoted.
     let quoted = words.iter().map(|word| word.replace('\0', "")).collect::<Vec<_>>();
     let quoted = shlex::try_join(quoted.iter().map(String::as_str)).expect("there is no NUL");
@@ -53,7 +59,7 @@ fn line(manifest: &Manifest) -> String {
 }
 
 /// The most that any command asked of the run.
-fn design(manifest: &Manifest) -> [Flag; 6] {
+fn work(manifest: &Manifest) -> [Flag; 7] {
     let design = &manifest.variation.design;
     let needs_seed = design.seed > 0 || design.vary.is_some() || design.pool.is_some();
     [
@@ -63,14 +69,25 @@ fn design(manifest: &Manifest) -> [Flag; 6] {
         ("pool", design.pool.clone()),
         ("orders", design.cyclic.then(|| "cyclic".into())),
         ("debias", names(&design.debias)),
+        (
+            "shard",
+            manifest
+                .shards
+                .keys()
+                .next()
+                .filter(|_| manifest.shards.len() == 1)
+                .map(ToString::to_string),
+        ),
     ]
 }
 
 fn from_settings(manifest: &Manifest) -> Vec<String> {
     let (benchmark, is_exam) = (&manifest.benchmark, manifest.text.is_none());
     let (scoring, subset) = (benchmark.scoring, &benchmark.subset);
+    let (command, source) =
+        if scoring.is_imported() { ("mark", "responses") } else { ("run", "model") };
     let flags = [
-        ("model", Some(manifest.model.name.clone())),
+        (source, Some(manifest.model.name.clone())),
         ("lora", manifest.adapter.as_ref().map(|adapter| adapter.name.clone())),
         ("split", is_exam.then(|| benchmark.split.clone())),
         ("shots", is_exam.then(|| benchmark.shots.to_string())),
@@ -82,10 +99,16 @@ fn from_settings(manifest: &Manifest) -> Vec<String> {
         ("multi", names(&scoring.multi)),
         ("multi-threshold", scoring.threshold.map(|share| share.to_string())),
         ("window", scoring.window.map(|tokens| tokens.to_string())),
+        ("check", names(&scoring.check)),
+        ("new-tokens", scoring.new_tokens.map(|tokens| tokens.to_string())),
+        ("temperature", scoring.temperature.map(|heat| heat.to_string())),
+        ("top-p", scoring.top_p.map(|share| share.to_string())),
         ("kernels", (manifest.engine.kernels == Kernels::Llama).then(|| "llama".into())),
     ];
-    let chat = manifest.chat_template.as_ref().map(|_| "--chat".into());
-    ["run".into(), benchmark.name.clone()].into_iter().chain(spelled(flags)).chain(chat).collect()
+    let switches =
+        [manifest.chat_template.as_ref().map(|_| "--chat"), scoring.cot.then_some("--cot")];
+    let words = [command, &benchmark.name].into_iter().chain(switches.into_iter().flatten());
+    words.map(String::from).chain(spelled(flags)).collect()
 }
 
 fn spelled(flags: impl IntoIterator<Item = Flag>) -> impl Iterator<Item = String> {

@@ -1,6 +1,9 @@
 //! The sections of several runs on the same items: a comparison, a ladder or a pool.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
+use rayon::prelude::*;
 
 use super::plot::{Axis, Chart, Forest, Point, Row, Unit, span};
 use super::{Card, Document, Part, Section, items, run};
@@ -83,10 +86,11 @@ impl Document {
         let (sheets, mut section) = (Cases::of(runs)?, Section::of(page));
         section.cards = first.into_iter().chain(section.cards).chain(last).collect();
         section.items = items::json(&sheets, &distinctive(names))?;
-        for (cases, name) in sheets.iter().zip(names) {
-            let own = run::section(cases, &Report::new(cases.run, intervals));
-            section.runs.push(Section { name: printable(name), ..own });
-        }
+        let own = |(cases, name): (&Cases, &&String)| Section {
+            name: printable(name),
+            ..run::section(cases, &Report::new(cases.run, intervals))
+        };
+        section.runs = sheets.par_iter().zip(names).map(own).collect();
         self.sections.push(section);
         Ok(())
     }
@@ -104,8 +108,9 @@ fn plots(
     let figures = comparisons.len() / (runs.len() - 1);
     let of_figure = |at| Vec::from_iter(comparisons.iter().copied().skip(at).step_by(figures));
     let interval = interval_name(&question.intervals);
-    let note =
-        format!("Each line is a paired {interval}; green or red is a significant difference.");
+    let note = format!(
+        "Each line is a paired {interval}; green or red is significant, for the number of lines."
+    );
     let forest = |title: String, rows, of: &Comparison| {
         let forest = Forest::new(rows, Unit::of_difference(of.scope.kind), &[]);
         Card::new(printable(&title), &note, Part::Forest(forest)).wide()
@@ -146,7 +151,7 @@ fn difference(label: &str, estimate: &Estimate, is_significant: bool, of: &Compa
     }
 }
 
-/// The score against file size or, for three runs or more of one size, along the checkpoints.
+/// The score against file size or, for three checkpoints or more of one size, along them.
 fn chart(runs: &[&Run], names: &[&String], comparisons: &[&Comparison]) -> Option<Card> {
     let (metric, base) = (comparisons[0].scope.kind, comparisons[0].base_value);
     let sizes: Vec<f64> = runs.iter().map(|run| run.manifest.model.bytes as f64).collect();
@@ -157,7 +162,7 @@ fn chart(runs: &[&Run], names: &[&String], comparisons: &[&Comparison]) -> Optio
         let unit =
             if largest < 1e9 { Unit::Scaled(1e-6, " MB") } else { Unit::Scaled(1e-9, " GB") };
         ("against file size", "Size of the model's file", unit, sizes)
-    } else if runs.len() < 3 {
+    } else if runs.iter().map(|run| run.manifest.weights()).collect::<HashSet<_>>().len() < 3 {
         return None;
     } else if let Some(steps) = steps {
         ("across checkpoints", "The number in the checkpoint's name", Unit::Whole, steps)
@@ -165,7 +170,9 @@ fn chart(runs: &[&Run], names: &[&String], comparisons: &[&Comparison]) -> Optio
         let order = (1..=runs.len()).map(|place| place as f64).collect();
         ("across checkpoints", "In the order given", Unit::Whole, order)
     };
-    let spans = comparisons.iter().map(|one| span(&one.difference).map(|end| base + end));
+    let most = if metric.is_fraction() { 1.0 } else { f64::MAX };
+    let score = |difference: f64| (base + difference).clamp(0.0, most);
+    let spans = comparisons.iter().map(|one| span(&one.difference).map(score));
     let point = |(at, span): (usize, [f64; 3])| Point {
         x: places[at],
         span,

@@ -29,6 +29,9 @@ struct Data<'a> {
 #[derive(Serialize)]
 struct Item<'a> {
     id: &'a str,
+    /// A sub-question's number in the text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    part: Option<&'a str>,
     groups: Vec<usize>,
     question: usize,
     options: Vec<usize>,
@@ -51,6 +54,9 @@ struct Answer<'a> {
     /// What the model wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<usize>,
+    /// Its ROUGE-L, in thousandths.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rouge: Option<u16>,
     /// Where there are several prompts, the answer in each.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     picks: Vec<&'a str>,
@@ -100,6 +106,7 @@ pub(super) fn json(sheets: &[Cases], names: &[&str]) -> Result<Option<String>> {
         let reference = &item.texts().reference;
         items.push(Item {
             id: &item.id,
+            part: item.part.as_ref().map(|part| &*part.label),
             groups: memberships(item, benchmark).map(|group| groups.insert_full(group).0).collect(),
             question: texts.place(item.question.trim()),
             options: item.options.iter().map(|option| texts.place(option)).collect(),
@@ -125,12 +132,27 @@ fn answer<'a>(case: &'a Case, sheet: &Cases, texts: &mut Texts) -> Answer<'a> {
         pick: &mark.prediction,
         right: case.share_right().map(|share| share as f32),
         cause: case.cause,
-        shares: probabilities.iter().map(|share| (1000.0 * share).round() as u16).collect(),
-        text: record.response.as_ref().map(|response| texts.place(&response.text)),
-        picks: all.map(|outcome| &*outcome.mark.prediction).collect(),
+        shares: probabilities.into_iter().map(thousandths).collect(),
+        text: case.text().map(|text| texts.place(text)),
+        rouge: case.rouge_l().map(thousandths),
+        picks: all.map(verdict).collect(),
         unstable: case.is_unstable(),
         variant: (!is_official).then(|| (record.seed.to_string(), &*record.order)),
         prompt: None,
+    }
+}
+
+fn thousandths(share: f64) -> u16 {
+    (1000.0 * share).round() as u16
+}
+
+/// What was read from the answer or, where nothing is, how it was marked.
+fn verdict<'a>(Outcome { mark, .. }: &'a Outcome) -> &'a str {
+    match (&*mark.prediction, mark.right) {
+        ("", Some(true)) => "right",
+        ("", Some(false)) => "wrong",
+        ("", None) => "unmarked",
+        (prediction, _) => prediction,
     }
 }
 

@@ -7,7 +7,9 @@ use super::{Card, Document, Part, Score, Section, command, facts, items};
 use crate::cases::{Cases, Cause, Tally};
 use crate::marking::{self, ItemValue, Metric};
 use crate::record::Run;
-use crate::report::wording::{count, figure, interval_name, number, percent, printable, range_of};
+use crate::report::wording::{
+    count, figure, interval_name, metric_name, number, percent, printable, range_of,
+};
 use crate::report::{Bin, Group, Letter, Page, Report, SUBJECT, figures, name, qualifier};
 use crate::stats::Tally as Count;
 
@@ -59,15 +61,21 @@ fn score(report: &Report, metric: Metric) -> Option<Score> {
     let chance = chance(report.chance, metric);
     let row = Row { span: span(estimate), mark: chance, ..Row::default() };
     let whole: &[f64] = if metric.is_fraction() { &[0.0, 1.0] } else { &[] };
+    let beside = report.points.and(report.metrics.get(Metric::Accuracy.name()));
     let lines = [
         Some(format!("{} {}", interval_name(&report.intervals), range_of(metric, estimate))),
-        chance.map(|chance| format!("chance is {}", percent(chance))),
         report.points.map(|all| format!("{} of {} points", all.earned as f32, all.possible as f32)),
+        beside.map(|accuracy| format!("{} right", percent(accuracy.value))),
+        report.chance.map(|chance| format!("chance is {}", percent(chance))),
         report.text.is_none().then(|| count(report.items, "item") + &qualifier(report)),
+        report.contamination.as_ref().and_then(|found| {
+            let clean = figure(metric, found.clean.metrics.get(report.headline)?.value);
+            Some(format!("{clean} without {}", count(found.leaked.items, "leaked item")))
+        }),
     ];
     Some(Score {
         value: figure(metric, estimate.value),
-        metric: metric.name().replace('_', " "),
+        metric: if metric == Metric::Points { "of the points".into() } else { metric_name(metric) },
         lines: lines.into_iter().flatten().collect(),
         scale: Forest::new(vec![row], Unit::of(metric), whole),
         facts: Vec::new(),

@@ -143,6 +143,11 @@ impl Manifest {
         identity
     }
 
+    /// The hashes of the model and of its adapter.
+    pub fn weights(&self) -> (&str, Option<&str>) {
+        (&self.model.hash, self.adapter.as_ref().map(|adapter| &*adapter.hash))
+    }
+
     /// The names of what keeps the two from being one run.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
         let pairs = self.identity().into_iter().zip(other.identity());

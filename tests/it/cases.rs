@@ -219,3 +219,68 @@ fn a_spreadsheet_gets_every_text_as_text() {
     }
     assert_eq!(rows.len(), texts.len());
 }
+
+/// Sums, and answers to them that were written elsewhere, as the run `name`.
+pub fn mark_sums(folder: &Folder, name: &str, flags: &str) -> String {
+    let sums = "id,question,answer\n1,1+1?,2\n2,2+2?,4\n3,3+3?,6\n4,4+4?,8\n";
+    let answers = [
+        ("It is 2.", "stop"),
+        ("<b>5</b>", "stop"),
+        ("No idea.", "stop"),
+        ("4 and 4 or", "length"),
+    ];
+    let line = |((response, end), id)| {
+        format!("{}\n", json!({"id": id, "response": response, "finish_reason": end}))
+    };
+    std::fs::write(folder.path("sums.csv"), sums).unwrap();
+    std::fs::write(
+        folder.path("given.jsonl"),
+        String::from_iter(answers.into_iter().zip(1..).map(line)),
+    )
+    .unwrap();
+    folder.expect(0, &format!("mark sums.csv --responses given.jsonl --out {name} {flags}")).0
+}
+
+#[test]
+fn written_answers_have_causes_of_their_own() {
+    let folder = Folder::new(1);
+    mark_sums(&folder, "number", "--check number");
+    let cases = lines(&folder.expect(0, "cases number --format jsonl").0);
+    assert_eq!(
+        Vec::from_iter(cases.iter().map(|case| &case["cause"])),
+        ["wrong", "unparsed", "cut_off"]
+    );
+    assert_eq!(
+        [&cases[0]["response"], &cases[0]["prediction"], &cases[0]["answer"]],
+        ["<b>5</b>", "5", "4"]
+    );
+    assert!(cases[0]["prompt"].is_null());
+    assert!(
+        folder
+            .expect(0, "cases number --search idea --format csv")
+            .0
+            .contains(",unparsed,3+3?,,6,,,,No idea.,")
+    );
+
+    let data = "instruction,output\nsay one two,one two\nsay one,one two\nsay six,one two\n";
+    let data = load_file("own.csv", data, &Selection::default()).unwrap();
+    let mut fake = Fake::writing(|asked| {
+        asked.prompt.rsplit_once("say ").unwrap().1.lines().next().unwrap().into()
+    });
+    fake.run(&data, &folder.path("own")).unwrap();
+    let cases = lines(&folder.expect(0, "cases own --show all --format jsonl").0);
+    let column = |key| Value::from_iter(cases.iter().map(|case| case[key].clone()));
+    assert_eq!(column("cause"), json!([null, "partial_overlap", "low_overlap"]));
+    assert_eq!(column("prompt"), Value::from_iter(fake.generations.iter().map(|one| &*one.prompt)));
+}
+
+#[test]
+fn reasoning_that_is_cut_off_is_the_cause_of_its_miss() {
+    let mut data = told(&[("A", ".05 .85 .05 .05"), ("A", ".05 .9 .02 .03")]);
+    (data.benchmark.scoring.cot, data.benchmark.scoring.new_tokens) = (true, Some(20));
+    let writer = |asked: &logitmark::engine::Generation| {
+        " so".repeat(if asked.prompt.contains(".85") { 1 } else { 9 })
+    };
+    let run = Fake { writer: Box::new(writer), ..obedient() }.finish(&data).0;
+    assert_eq!(causes(&[&run]), [Some(Cause::ConfidentlyWrong), Some(Cause::CutOff)]);
+}

@@ -67,8 +67,18 @@ fn results_have_the_harnesss_names_and_figures() {
     let theirs: Value = serde_json::from_str(include_str!("../fixtures/lm_eval.json")).unwrap();
     assert_within(&theirs, &exported(&folder, "lm-eval a"), "");
 
+    data.benchmark.subset.subjects = subjects.map(|(name, _)| name.to_owned()).into();
+    model("a", |_| false).run(&data, &folder.path("some")).unwrap();
+    let tasks = exported(&folder, "lm-eval some")["results"].take();
+    assert!(tasks["mmlu"].is_null() && tasks["mmlu_anatomy"]["acc,none"] == 1.0);
+
     model("b", |_| false).run(&quiz(&[("law", 2)]), &folder.path("b")).unwrap();
     assert_eq!(exported(&folder, "lm-eval b")["results"]["exam"]["acc,none"], 1.0);
+    crate::cases::mark_sums(&folder, "sums", "--check number");
+    assert_eq!(
+        exported(&folder, "lm-eval sums")["results"]["sums"]["exact_match,flexible-extract"],
+        0.25
+    );
     assert!(folder.expect(2, "export lm-eval a b").1.contains("another model"));
     assert!(folder.expect(2, "export lm-eval a a").1.contains("second result"));
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use logitmark::benchmark::Selection;
 use serde_json::{Value, json};
 
-use crate::cases::{obedient, told};
+use crate::cases::{mark_sums, obedient, told};
 use crate::compare::{model, quiz};
 use crate::run_command::Folder;
 use crate::support::chromium::ask;
@@ -154,6 +154,15 @@ fn the_pages_command_repeats_each_run_of_a_ladder() {
     assert!(
         runs("first").len() == 2 && runs("first") == runs("runs") && !folder.path("hit").exists()
     );
+}
+
+#[test]
+fn a_written_answer_is_shown_beside_its_key() {
+    let html = mark_sums(&Folder::new(1), "a", "--check number --format html");
+    let script = "return [choose('show', 'wrong'), texts('.written small'), texts('.written pre')[0], texts('.command')];";
+    let command = "logitmark mark sums.csv --responses given.jsonl --check number";
+    let titles = ["The model wrote; read as 5", "Reference; the key is 4"];
+    assert_eq!(ask(&html, PHONE, script), json!([["2"], titles, "<b>5</b>", [command]]));
 }
 
 #[test]
