@@ -117,11 +117,20 @@ fn choose(pattern: &Pattern) -> Vec<(&[u8], Option<usize>)> {
     };
     let [long, middling, _] = LENGTHS;
     let any = |length| with(length, &|piece| vec![1; piece.text.windows(length).len()]);
-    with(long, &|piece| own_in_runs(piece, long, 0))
+    let mut runs = with(long, &|piece| own_in_runs(piece, long, 0))
         .or_else(|| with(long, &|piece| piece.shared.iter().map(|is| usize::from(!is)).collect()))
         .or_else(|| with(middling, &|piece| own_in_runs(piece, middling, middling / 2 - 1)))
         .or_else(|| LENGTHS.into_iter().find_map(any))
-        .unwrap_or_default()
+        .unwrap_or_default();
+    // A label between a passage and its question would spoil anchors that all lie across the two.
+    let crossed = |(run, offset): &(&[u8], Option<usize>)| {
+        let start = (*offset)?;
+        stem.breaks.iter().copied().find(|end| start < *end && *end < start + run.len())
+    };
+    let ends: Option<Vec<usize>> = runs.iter().map(crossed).collect();
+    let before = ends.and_then(|ends| ends.last()?.checked_sub(long));
+    runs.extend(before.map(|start| (&stem.text[start..][..long], Some(start))));
+    runs
 }
 
 /// For each run of this length, its bytes of the item's own, beyond the first few.

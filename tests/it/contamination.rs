@@ -154,6 +154,10 @@ fn a_passage_leaks_only_with_its_own_question() {
         let labelled = items[0].question.replace('\n', "\n\nQuestion 7: ");
         assert_eq!(places(&look(items, "a.txt", labelled)), ["one:1"]);
     }
+    let bare = item("bare", "Do pilots trust the tide table?", &["yes", "never"]);
+    let record = json!({"passage": passage, "question": bare.question, "options": bare.options});
+    let found = look(&[&items[..], &[bare]].concat(), "a.jsonl", record.to_string());
+    assert_eq!(places(&found), ["one:1", "bare:1"]);
 }
 
 #[test]
