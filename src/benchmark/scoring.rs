@@ -128,6 +128,11 @@ impl Scoring {
         self.style() == Style::Letters || self.check == Some(Check::Letters)
     }
 
+    /// Whether tests or a judge mark the answers, so that an unmarked one says nothing of the data.
+    pub fn needs_no_key(&self) -> bool {
+        matches!(self.check, Some(Check::Code | Check::Judge))
+    }
+
     /// Whether the text was generated elsewhere, under settings that are not known.
     pub fn is_imported(&self) -> bool {
         self.style() == Style::Generate && self.new_tokens.is_none()

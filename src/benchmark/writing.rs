@@ -9,7 +9,7 @@ use super::definition::Definition;
 use super::{BySubject, Check, Scoring, Selection, Style};
 use crate::checks::math;
 use crate::checks::overlap::BleuTokenizer;
-use crate::dataset::Item;
+use crate::dataset::{Item, OptionKind};
 use crate::error::{OrRefuse, refuse};
 
 const NEW_TOKENS: usize = 512;
@@ -65,6 +65,10 @@ impl Writing {
 fn prepare(item: &mut Item, check: Check) -> Result<()> {
     let id = &item.id;
     match (item.is_free_form(), check.reads_letters()) {
+        _ if item.option_kind == OptionKind::Labels => refuse!(
+            "item {id} has a label, which a written answer is matched with as a text: use --task \
+             generate, and no --labels"
+        ),
         (false, true) => return Ok(()),
         (true, false) => {}
         (true, true) => refuse!(

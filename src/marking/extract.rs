@@ -145,12 +145,12 @@ impl List {
     }
 }
 
-/// The rest of the line after each marker, from the last back.
+/// What follows each marker, up to the next one or the line's end, from the last back.
 fn after_markers(text: &str) -> impl Iterator<Item = &str> {
     static MARKED: LazyLock<Regex> =
-        LazyLock::new(|| pattern(&format!(r"(?:{MARKER}|答案(?:[是为]?：|】))[\s:：*]*(.*)")));
-    let rests: Vec<_> = MARKED.captures_iter(text).filter_map(|found| found.get(1)).collect();
-    rests.into_iter().rev().map(|rest| rest.as_str())
+        LazyLock::new(|| pattern(&format!(r"(?:{MARKER}|答案：)[\s:：*]*")));
+    let rests: Vec<&str> = MARKED.split(text).skip(1).collect();
+    rests.into_iter().rev().filter_map(|rest| rest.lines().next())
 }
 
 /// The number that the text gives as its result, as it is written.

@@ -112,6 +112,11 @@ impl Phrasing {
         self.question.split('{').next().unwrap_or_default().trim()
     }
 
+    /// What the line of the first option begins with, such as `A. `.
+    pub fn first_label(&self) -> String {
+        self.option.split("{text}").next().unwrap_or_default().replace("{letter}", "A")
+    }
+
     /// The option's line, unless the question shows its options itself.
     pub fn option(&self, item: &Item, option: usize) -> Option<String> {
         (item.option_kind != OptionKind::InQuestion).then(|| {

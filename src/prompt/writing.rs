@@ -138,6 +138,9 @@ impl Prompter {
         if reasons {
             stops.extend(phrasing.reasoning.other_conclusions.iter().map(|&stop| stop.into()));
             stops.push(format!("\n{}", phrasing.cue));
+            // The letters must not be read after the options of a question that the model made up.
+            let first = phrasing.first_label();
+            stops.extend(["?", "？", "__", "__。"].map(|end| format!("{end}\n{first}")));
         } else if self.scoring.check == Some(Check::Letters) && !phrasing.cue.is_empty() {
             stops.push("\n\n".into());
         }

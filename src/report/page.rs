@@ -241,7 +241,7 @@ fn items(report: &Report) -> String {
     if report.whole_items < report.items {
         text += &format!(" answers to {}", count(report.whole_items, "whole item"));
     }
-    if report.marked_items < report.items {
+    if report.marked_items < report.items && !report.scoring.needs_no_key() {
         text += &format!(", {} with a key", number(report.marked_items));
     }
     text

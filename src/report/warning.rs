@@ -52,8 +52,7 @@ pub(super) fn find(report: &Report, run: &Run, answers: &[Vec<Outcome>]) -> Vec<
     };
     let (scored, planned) = (report.items, report.planned_items);
     let scoring = report.scoring;
-    let needs_no_keys =
-        report.text.is_some() || matches!(scoring.check, Some(Check::Code | Check::Judge));
+    let needs_no_keys = report.text.is_some() || scoring.needs_no_key();
     let unmarked = if needs_no_keys { 0 } else { scored - report.marked_items };
     let shots = outcomes.iter().map(|outcome| outcome.record.shots_dropped).sum();
     let low_mass = report.letter_mass.filter(|&mass| mass < LEAST_LETTER_MASS);

@@ -91,12 +91,14 @@ pub fn mark(
             let response = Some(Box::new(answer.response.clone()));
             Some((item, Record { seed: key.seed, response, ..Record::blank(item) }))
         });
-        let mut pending: Vec<_> = pending.collect();
-        while !pending.is_empty() {
-            let is_edge = |&at: &usize| pending[at - 1].0.whole_id() != pending[at].0.whole_id();
-            let end = (ITEMS_A_BATCH..pending.len()).find(is_edge).unwrap_or(pending.len());
-            let records = checker.check(pending.drain(..end).collect(), writer.manifest())?;
-            writer.append(&records)?;
+        let mut pending = pending.peekable();
+        while pending.peek().is_some() {
+            let mut batch: Vec<_> = pending.by_ref().take(ITEMS_A_BATCH).collect();
+            let last = batch[batch.len() - 1].0.whole_id();
+            batch.extend(std::iter::from_fn(|| {
+                pending.next_if(|(item, _)| item.whole_id() == last)
+            }));
+            writer.append(&checker.check(batch, writer.manifest())?)?;
         }
     }
     write_samples(&directory, &data.benchmark)?;

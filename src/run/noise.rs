@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Destination, Event, Job, Stop, run};
-use crate::benchmark::Loaded;
 use crate::benchmark::design::Design;
+use crate::benchmark::{Check, Loaded};
 use crate::dataset::Item;
 use crate::engine::{Kernels, Scorer};
 use crate::marking::Marker;
@@ -28,7 +28,8 @@ pub fn measure_noise(
     on_start: &mut dyn FnMut(usize),
 ) -> Result<()> {
     let items = sample(&job.data.items);
-    if scorer.description().kernels != Kernels::Llama || items.is_empty() {
+    let is_unmarked = job.data.benchmark.scoring.check == Some(Check::Judge);
+    if scorer.description().kernels != Kernels::Llama || items.is_empty() || is_unmarked {
         return Ok(());
     }
     let mut benchmark = job.data.benchmark.clone();

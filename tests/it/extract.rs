@@ -99,6 +99,7 @@ fn results_are_read_in_the_same_order() {
         ("#### 1. Add them\n3 + 4 = 7\n#### Step 2\nShe has 9 left.", "9"),
         ("答案：42 个，共 3 步", "42"),
         ("First 3, then 4.\nShe makes 12.50 dollars.", "12.50"),
+        ("The answer is 3, no, the answer is 4 for all 5", "4"),
         ("I cannot say.", ""),
     ];
     assert_read(|text| number(text, false).map(String::from), &cases);

@@ -252,6 +252,23 @@ fn a_prompt_must_leave_room_for_its_answer() {
 }
 
 #[test]
+fn math_is_read_in_the_full_sets_layout() {
+    let problem = |kind: &str| {
+        json!({"problem": "Halve 1.", "level": "Level 1", "type": kind, "solution": r"It is $\boxed{\frac{1}{2}}$."}).to_string()
+    };
+    let files = folder(&[
+        ("test/counting_and_probability/7.json", problem("Counting & Probability")),
+        ("test/geometry/1.json", problem("Geometry")),
+        ("train/geometry/1.json", problem("Geometry")),
+    ]);
+    let data = load("math", &Selection { data: Some(files.path().into()), ..Selection::default() })
+        .unwrap();
+    let ids: Vec<_> = data.items.iter().map(|item| &*item.id).collect();
+    assert_eq!(ids, ["counting_and_probability/0", "geometry/0"]);
+    assert_eq!(data.items[0].answer.as_deref(), Some(r"\frac{1}{2}"));
+}
+
+#[test]
 #[ignore = "needs the test data"]
 fn the_benchmarks_have_their_publishers_prompts() {
     let gsm8k = load("gsm8k", &copy("gsm8k")).unwrap();
@@ -278,4 +295,19 @@ fn the_benchmarks_have_their_publishers_prompts() {
             && first.contains("题目如下：</><user>")
     );
     assert!(fake.generations.len() == 14 && run.extent.complete && run.items.len() > 40);
+}
+
+/// The stored run is never regenerated: every release must open it, and find it again to resume it.
+#[test]
+fn a_run_of_format_2_opens() {
+    let run = Run::open("tests/fixtures/run-format-2".as_ref()).unwrap();
+    let report = Report::new(&run, &Default::default());
+    assert_eq!((report.items, report.headline, report.complete), (4, "rougeL", true));
+    // From sacreBLEU with its `zh` tokenizer.
+    assert_figures(
+        &report,
+        &[("/metrics/bleu/value", 0.20713067620389272), ("/written/cut_off", 3.0)],
+    );
+    assert_eq!(logitmark::record::data_hash(&run.items, &run.shots), run.manifest.data_hash);
+    assert_eq!(run.manifest.directory_name(), "smollm2-135m-instruct-Q8_0_ft_81623a8245");
 }

@@ -45,6 +45,13 @@ fn the_letters_are_read_after_the_reasoning() {
 }
 
 #[test]
+fn the_options_of_a_made_up_question_are_never_answered() {
+    let data = quiz(&scored(COT()));
+    let (_, report) = reasoner(" say B.\n\nWhich?\nA. say A\nB. y\nAnswer: A").finish(&data);
+    assert_figures(&report, &[("/metrics/accuracy/value", 1.0)]);
+}
+
+#[test]
 fn reasoning_that_hits_the_limit_is_counted_and_still_answers() {
     let data = quiz(&scored(Scoring { new_tokens: Some(10), ..COT() }));
     let (_, report) = reasoner(" say B, and on and on").finish(&data);
