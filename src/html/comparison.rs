@@ -108,9 +108,8 @@ fn plots(
     let figures = comparisons.len() / (runs.len() - 1);
     let of_figure = |at| Vec::from_iter(comparisons.iter().copied().skip(at).step_by(figures));
     let interval = interval_name(&question.intervals);
-    let note = format!(
-        "Each line is a paired {interval}; green or red is significant, for the number of lines."
-    );
+    let note =
+        format!("Each line is a paired {interval}; green or red is significant after correction.");
     let forest = |title: String, rows, of: &Comparison| {
         let forest = Forest::new(rows, Unit::of_difference(of.scope.kind), &[]);
         Card::new(printable(&title), &note, Part::Forest(forest)).wide()
@@ -120,7 +119,7 @@ fn plots(
         let row = |(one, name): (&&Comparison, &&String)| {
             let [before, after] =
                 [one.base_value, one.value].map(|end| figure(one.scope.kind, end));
-            let detail = format!("{before} to {after}");
+            let detail = format!("{before} → {after}");
             Row { detail, ..difference(name, &one.difference, one.significant, one) }
         };
         let title = format!("Difference in {} from {}", subject(&alike[0].scope), names[0]);
