@@ -130,10 +130,12 @@ fn source(run: &Run) -> Source {
 
 fn conversation(item: &Item) -> String {
     let texts = item.texts();
-    if texts.system.is_empty() && texts.history.is_empty() {
+    // An exam's system message only gives the form of an answer, which earns no marks.
+    let has_system = !texts.system.is_empty() && item.points.is_none();
+    if !has_system && texts.history.is_empty() {
         return item.question.clone();
     }
-    let system = (!texts.system.is_empty()).then_some(("System", &texts.system));
+    let system = has_system.then_some(("System", &texts.system));
     let history =
         texts.history.iter().flat_map(|it| [("User", &it.user), ("Assistant", &it.assistant)]);
     let turns = system.into_iter().chain(history).chain([("User", &item.question)]);

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use crate::run_command::Folder;
+use crate::support::data::{copy, load, shared};
 use crate::support::fake::Fake;
 use crate::support::tiny::{Arch, Tiny};
 use crate::support::written::{answered, assert_near, question, store, warnings};
@@ -234,4 +235,30 @@ fn a_real_judge_tells_good_answers_from_wrong_ones() {
         found["dimensions"]["overall"]["grade"]["value"].as_f64().unwrap()
     });
     assert!(good > partial + 1.0 && partial > wrong + 1.0);
+}
+
+#[test]
+#[ignore = "needs GAOKAO-Bench"]
+fn gaokaos_subjective_questions_are_marked_out_of_their_points() {
+    let (folder, items) =
+        (Folder::new(0), load("gaokao-subjective", &copy("gaokao-bench")).unwrap().items);
+    let line = |item: &Item| {
+        let is_right = item.subject.contains("Geography");
+        format!("{}\n", json!({"id": item.id, "response": if is_right { "@right" } else { "" }}))
+    };
+    fs::write(folder.path("said.jsonl"), items.iter().map(line).collect::<String>()).unwrap();
+    let data = shared("data/gaokao-bench");
+    let mark = "mark gaokao-subjective --responses said.jsonl --out run";
+    folder.expect(0, &format!("{mark} --data '{}'", data.display()));
+    let mut fake = Fake::scripted(|request, grade| {
+        let is_full = request.prompt.contains("@right") && request.prompt.contains("最高10分");
+        let written = if is_full { "10" } else { "0" };
+        if written.starts_with(grade) { 0.0 } else { -99.0 }
+    });
+    fake.description.context = 1 << 16;
+    let found = judged(&mut fake, &[Run::open(&folder.path("run")).unwrap()], None).unwrap();
+    // The sums of the publisher's `score` fields: geography has 28 questions of 10 points.
+    let figures = [("/items", 1030.0), ("/points_earned", 280.0), ("/points_possible", 11_839.0)];
+    assert_near(&found["dimensions"]["points"], &figures);
+    assert_near(&found, &[("/groups/category/Geography/points/value", 1.0)]);
 }

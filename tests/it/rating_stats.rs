@@ -121,7 +121,7 @@ fn rating_intervals_cover_the_truth() {
     for items in [25, 100] {
         for (name, covered) in coverage(items, 1000) {
             println!("{items} items, {name}: {:.1}%", 100.0 * covered);
-            assert!((0.91..0.99).contains(&covered));
+            assert!((0.93..0.97).contains(&covered));
         }
     }
 }
