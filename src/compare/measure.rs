@@ -131,7 +131,13 @@ impl<'a> Measure<'a> {
 
     /// The second run's units less the first's.
     pub fn changes(&self, base: &Sheet<'a>, run: &Sheet<'a>) -> Vec<Vec<Unit>> {
-        let mut changes = stats::differences(&self.units(base), &self.units(run));
+        let (ours, mut theirs) = (self.units(base), self.units(run));
+        if self.is_series() {
+            // After another prompt, a reference may make another count of tokens.
+            let [from, to] = [&theirs, &ours].map(|units| Unit::total(units.concat()).weight);
+            theirs.iter_mut().flatten().for_each(|unit| unit.sum *= to / from);
+        }
+        let mut changes = stats::differences(&ours, &theirs);
         if self.scope.metric == MACRO_F1 {
             macro_f1::charge_to_changed(&mut changes, &self.items, base, run);
         }

@@ -166,6 +166,18 @@ fn every_text_metric_feeds_the_gate() {
 }
 
 #[test]
+fn a_difference_in_perplexity_is_that_of_the_two_figures() {
+    // A plain prompt puts a space before each reference, and a chat prompt does not.
+    let data = dictation(&[("a", "a"), ("b", "bb"), ("c", "cccc")], &Selection::default());
+    let fake = || Fake::scripted(|_, _| -3.0);
+    let [plain, chat] =
+        [None, Some(CHAT)].map(|template| Fake { template, ..fake() }.finish(&data).0);
+    let question = Question { metrics: vec!["perplexity".into()], ..Question::default() };
+    let found = Comparisons::new(&[&plain, &chat], &question).unwrap().comparisons[0].difference;
+    assert!((found.value - (f64::exp(9.0 / 7.0) - f64::exp(0.9))).abs() < 1e-9, "{found:?}");
+}
+
+#[test]
 fn misses_are_sorted_by_their_cause() {
     let said = [
         "The answer is B",
