@@ -41,6 +41,8 @@ pub struct Engine {
     /// For tokenizing and for reducing logits. The model runs on a context's own threads.
     workers: ThreadPool,
     sizing: Sizing,
+    /// Unless our kernels were asked for by name, which means that no batch may change a text.
+    fewest_texts: usize,
     description: Description,
 }
 
@@ -98,7 +100,9 @@ impl Engine {
             build: llama::build().into(),
         };
         let workers = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
-        Ok(Self { markers: Markers::of(model.vocabulary())?, model, workers, sizing, description })
+        let fewest_texts = if settings.kernels.is_some() { 0 } else { FEWEST_TEXTS };
+        let markers = Markers::of(model.vocabulary())?;
+        Ok(Self { markers, model, workers, sizing, fewest_texts, description })
     }
 
     /// The longest text that the model was trained on, in tokens.
@@ -274,7 +278,7 @@ impl Scorer for Engine {
             for trie in &window.tries {
                 let limits = self.sizing.growing_limits(trie.shape);
                 let mut context = self.context(limits)?;
-                context.fewest_rows = FEWEST_TEXTS;
+                context.fewest_rows = self.fewest_texts;
                 generator.write((trie, limits), &mut context, &mut window.drafts, on_batch)?;
             }
         }

@@ -83,7 +83,7 @@ impl Page {
             tables: figures::tables(report),
             appendix: report.calibration.iter().map(Calibration::table).collect(),
             footnote: has_star
-                .then_some("* Wilson interval: too few right or wrong answers for the bootstrap."),
+                .then_some("* Wilson interval: too few answers, or too alike, for the bootstrap."),
             ..Self::of(&headline(report), facts(report), runs, warnings, matrices.collect())
         }
     }

@@ -21,6 +21,10 @@ pub fn on_cpu(kernels: Option<Kernels>, batch_tokens: usize, threads: usize) -> 
     Settings { kernels, batch_tokens, threads, device: Some("cpu".into()), ..Settings::default() }
 }
 
+pub fn has_our_kernels() -> bool {
+    devices().iter().any(|device| device.kernels() == Kernels::Logitmark)
+}
+
 fn logprobs(engine: &mut Engine, requests: &[Request]) -> Vec<Vec<f64>> {
     engine.score_all(requests.to_vec()).unwrap().into_iter().map(|scored| scored.logprobs).collect()
 }
@@ -78,7 +82,7 @@ fn packing_is_right_for_every_kind_of_memory() {
 
 #[test]
 fn our_kernels_give_the_same_bits_however_the_work_is_arranged() {
-    if devices().iter().all(|device| device.kernels() != Kernels::Logitmark) {
+    if !has_our_kernels() {
         return;
     }
     let mut random = ChaCha8Rng::seed_from_u64(2);

@@ -5,7 +5,7 @@ use logitmark::engine::{
 };
 use serde::Deserialize;
 
-use crate::engine::{load, on_cpu, requests};
+use crate::engine::{has_our_kernels, load, on_cpu, requests};
 use crate::support::tiny::{Arch, Tiny};
 
 fn greedy(prompt: &str, new_tokens: usize) -> Generation {
@@ -36,6 +36,24 @@ fn texts_written_together_are_those_written_alone_for_every_kind_of_memory() {
             assert!(same >= 34, "{arch:?}, batches of {batch_tokens}: {same} of 36");
         }
     }
+}
+
+#[test]
+fn our_kernels_by_name_write_the_same_text_in_any_batch() {
+    if !has_our_kernels() {
+        return;
+    }
+    let all: Vec<_> = requests(5, 24).iter().map(|request| greedy(&request.prompt, 12)).collect();
+    let (folder, tiny) = (tempfile::tempdir().unwrap(), Tiny::new(Arch::Llama));
+    let [plain, quantized] = ["plain.gguf", "q8.gguf"].map(|name| folder.path().join(name));
+    tiny.write(&plain);
+    const Q8_0: u32 = 7;
+    logitmark::engine::quantize(&plain, &quantized, Q8_0).unwrap();
+    let [together, in_threes] = [512, 3].map(|batch_tokens| {
+        let settings = on_cpu(Some(Kernels::Logitmark), batch_tokens, 1);
+        Engine::load(&quantized, &settings).unwrap().generate_all(all.clone()).unwrap()
+    });
+    assert_eq!(together, in_threes);
 }
 
 #[test]
