@@ -1,6 +1,7 @@
 //! A definition and a selection in, items and shots out.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -27,6 +28,13 @@ pub fn load_with_examples(
     on_event: &dyn Fn(Event),
     examples: &mut dyn FnMut(&[Item]),
 ) -> Result<Loaded> {
+    // The one built-in name that people give to their own questions too.
+    if spec == "math" && selection.data.is_none() && Path::new(spec).exists() {
+        refuse!(
+            "math is a built-in benchmark, and also a path here: write ./math for your own \
+             questions, or pass --data math if it is a copy of the benchmark"
+        );
+    }
     let definition = Definition::find(spec)?;
     let own_protocol = definition.own_protocol();
     let protocol_name = selection.protocol.as_deref().filter(|name| *name != "official");

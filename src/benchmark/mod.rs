@@ -6,6 +6,7 @@ pub mod design;
 mod dev;
 mod ids;
 mod loading;
+mod published;
 mod scoring;
 pub(crate) mod shard;
 mod shots;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Loaded;
 use crate::dataset::{Item, wholes};
 
-pub const MOST_SHARDS: usize = 100_000;
+const MOST_SHARDS: usize = 100_000;
 /// A shard may take this much more than its share, in percent, to keep a group whole.
 const SLACK: u64 = 3;
 /// About what a prompt's instruction has, and what the wording adds to a question or an option.

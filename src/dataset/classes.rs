@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::Result;
 use unicode_normalization::UnicodeNormalization;
 
-use super::columns::{names_class, names_text};
+use super::header::{names_class, names_text};
 use super::options::NO_OPTIONS;
 use super::{Item, Layout, MAX_OPTIONS, Split, first_few, letter};
 use crate::error::refuse;

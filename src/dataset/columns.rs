@@ -5,29 +5,31 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use unicode_normalization::UnicodeNormalization;
 
-use super::free_form::{INSTRUCTION, MESSAGES, OUTPUT, TextColumns};
+use super::free_form::{INSTRUCTION, MESSAGES, TextColumns};
 use super::{Layout, MAX_COLUMNS, first_few};
 use crate::error::refuse;
 
 // Names in the form that `plain` gives, the likeliest first.
-const QUESTION: &str = "question questiontext questionstem stem 题干 题目 问题 试题 题目内容 試題 題目 題幹 問題 \
+pub const QUESTION: &str = "question questiontext questionstem stem 题干 题目 问题 试题 题目内容 試題 題目 題幹 問題 \
                         questions prompt problem query q";
 /// What stands for the question where there is none, as in a classification set.
-const TEXT: &str = "input text sentence review tweet utterance message document content comment \
+pub const TEXT: &str = "input text sentence review tweet utterance message document content comment \
                     文本 句子 评论 正文 内容";
 /// Stands beside a column that has the labels' numbers.
-const CLASS_NAME: &str = "labeltext labelname classname";
-const CLASS: &str =
+pub const CLASS_NAME: &str = "labeltext labelname classname";
+pub const CLASS: &str =
     "label class target sentiment intent emotion topic category 标签 情感 意图 类别 分类";
+/// Those of `CLASS` that are as often a report group.
+pub const TOPIC: &str = "topic category 类别 分类";
 const KIND: &str = "questiontype type qtype itemtype answertype kind 题型 题目类型 试题类型 类型 題型 \
                     multi ismulti multiselect ismultiselect multiple ismultiple 多选 是否多选";
 /// The columns by which GAOKAO-Bench's files are known.
 const GAOKAO: &str = "year category question answer analysis index score";
 const MATH: &str = "problem level type solution";
 const PASSAGE: &str = "passage context article paragraph 材料 文章 阅读材料";
-const OPTIONS: &str = "options choices answerchoices answeroptions candidates endings choice option \
+pub const OPTIONS: &str = "options choices answerchoices answeroptions candidates endings choice option \
                        选项 备选项 选择项 選項";
-const KEY: &str = "answerkey answer correctanswer correctoption correctchoice rightanswer 答案 正确答案 \
+pub const KEY: &str = "answerkey answer correctanswer correctoption correctchoice rightanswer 答案 正确答案 \
                    标准答案 参考答案 正确选项 正確答案 answerletter answerindex answeridx correctindex \
                    answers ans correct gold goldanswer goldlabel groundtruth target key label solution";
 const ID: &str =
@@ -164,58 +166,6 @@ impl Columns {
     }
 }
 
-/// Whether these cells are names. One name is not enough: an option may read `Problem` or `A`.
-pub fn is_header(cells: &[String], layout: &Layout) -> bool {
-    if layout.question_column.is_some() {
-        return names_question(cells, layout);
-    }
-    let free = Free::new(cells);
-    let has = |list: &str| free.place(list).is_some();
-    let has_key = has(KEY) || has(TEXT) && has(CLASS);
-    let found = [has(QUESTION) || has(TEXT), has_option_names(cells), has_key];
-    found.into_iter().filter(|found| *found).count() >= 2 || names_free_form(cells)
-}
-
-/// Whether the names alone show that the rows are free-form.
-pub fn names_free_form(names: &[String]) -> bool {
-    let free = Free::new(names);
-    let has = |list: &str| free.place(list).is_some();
-    let is_asked = has(INSTRUCTION) || has(QUESTION) || has("input") || has(TEXT) && !has(CLASS);
-    let is_pair = is_asked && has(OUTPUT) && !has(KEY);
-    let has_no_other =
-        !has(QUESTION) && !has(TEXT) && (has(MESSAGES) || has(INSTRUCTION) && has(KEY));
-    (is_pair || has_no_other || has(MESSAGES) && !has(KEY)) && !has_option_names(names)
-}
-
-pub fn has_option_names(cells: &[String]) -> bool {
-    let mut free = Free::new(cells);
-    free.place(OPTIONS).is_some() || free.take_option_run().map_or(true, |run| !run.is_empty())
-}
-
-pub fn names_question(names: &[String], layout: &Layout) -> bool {
-    match &layout.question_column {
-        Some(wanted) => names.iter().any(|name| plain(name) == plain(wanted)),
-        None => {
-            let asks = |name: &String| {
-                [QUESTION, TEXT, INSTRUCTION, MESSAGES].iter().any(|list| lists(list, &plain(name)))
-            };
-            names.iter().any(asks)
-        }
-    }
-}
-
-pub fn names_text(name: &str) -> bool {
-    lists(TEXT, &plain(name))
-}
-
-pub fn names_class(name: &str) -> bool {
-    [CLASS, CLASS_NAME].iter().any(|list| lists(list, &plain(name)))
-}
-
-pub fn names_options(name: &str) -> bool {
-    lists(OPTIONS, &plain(name))
-}
-
 /// A name without case, width, spacing, punctuation or a remark in brackets, as in `题干（必填）`.
 pub fn plain(name: &str) -> String {
     let name: String = name.nfkc().flat_map(char::to_lowercase).collect();
@@ -239,12 +189,12 @@ fn dimension(name: &str) -> String {
 pub(super) struct Free(Vec<String>);
 
 impl Free {
-    fn new(names: &[String]) -> Self {
+    pub fn new(names: &[String]) -> Self {
         Self(names.iter().map(|name| plain(name)).collect())
     }
 
     /// The column with the first name of the list that any has.
-    fn place(&self, list: &str) -> Option<usize> {
+    pub fn place(&self, list: &str) -> Option<usize> {
         list.split_whitespace().find_map(|name| self.0.iter().position(|free| free == name))
     }
 
@@ -289,7 +239,7 @@ impl Free {
     }
 
     /// Columns such as `A`, `B`, `C` or `option_1`, `option_2`, in that order wherever they stand.
-    fn take_option_run(&mut self) -> Result<Vec<usize>> {
+    pub fn take_option_run(&mut self) -> Result<Vec<usize>> {
         let mut families = BTreeMap::<_, Vec<(usize, usize)>>::new();
         for (place, name) in self.0.iter().enumerate() {
             if let Some((family, number)) = option_name(name) {

@@ -1,5 +1,6 @@
 //! Finds data files, and reads each one's subject and split from its path.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
@@ -98,6 +99,11 @@ impl DataFile {
         if found.is_empty() {
             refuse!("{} holds no data file ({})", path.display(), EXTENSIONS[..7].join(", "));
         }
+        // `gzip -k` and `gunzip -k` leave the same items there twice.
+        let paths: HashSet<_> = found.iter().map(|(parts, _)| parts.join("/")).collect();
+        found.retain(|(parts, _)| {
+            parts.join("/").strip_suffix(".gz").is_none_or(|twin| !paths.contains(twin))
+        });
         found.sort_by(|a, b| a.0.cmp(&b.0));
         // Folders that hold everything say nothing about a file.
         let (first, last) = (&found[0].0, &found[found.len() - 1].0);

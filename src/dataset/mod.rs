@@ -12,6 +12,7 @@ mod formats;
 mod free_form;
 mod gaokao;
 mod groups;
+mod header;
 mod inline;
 mod item;
 mod keys;

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::classes::ClassColumn;
-use super::columns::{Columns, Rows, names_free_form, plain};
+use super::columns::{Columns, Rows, plain};
 use super::formats::{Cell, Row, Table, grid};
 use super::groups::{Collector, Memberships};
+use super::header::{is_alpaca, names_free_form};
 use super::row::{self, Written};
 use super::{Item, Layout, MAX_ITEMS, OptionKind, Task, inline, keys, lettering, selecting};
 use crate::error::refuse;
@@ -124,36 +125,41 @@ pub fn read(table: Table, layout: &Layout, drafts: Drafts) -> Result<Reading> {
 }
 
 fn kind_of_rows(sample: &[Row], layout: &Layout) -> Rows {
-    let is_named = layout.answer_column.is_some() || layout.option_columns.is_some();
     match layout.task {
         Some(Task::Generate) => Rows::FreeForm,
         Some(Task::Classify) => Rows::Labels,
         Some(Task::Single | Task::Multi) => Rows::Choices,
         None if layout.labels.is_some() => Rows::Labels,
-        None if !is_named && sample.first().is_some_and(|row| names_free_form(&row.names)) => {
-            Rows::FreeForm
-        }
-        None if !lacks_options(sample, layout) => Rows::Choices,
-        None if layout.written => Rows::FreeForm,
-        None => Rows::Labels,
+        None => guess_kind(sample, layout),
     }
 }
 
-/// Whether the rows have no options in columns, and few have any inside the question.
-fn lacks_options(sample: &[Row], layout: &Layout) -> bool {
+fn guess_kind(sample: &[Row], layout: &Layout) -> Rows {
+    let names = sample.first().map_or(&[][..], |row| &row.names[..]);
+    let is_named = layout.answer_column.is_some() || layout.option_columns.is_some();
+    let seems_free_form = !is_named && names_free_form(names, layout);
+    match has_options(sample, layout) {
+        Some(true) if !(seems_free_form && (layout.written || is_alpaca(names))) => Rows::Choices,
+        _ if seems_free_form || layout.written => Rows::FreeForm,
+        Some(_) => Rows::Labels,
+        None => Rows::Choices,
+    }
+}
+
+/// Whether the rows have options in columns or, half of them, inside the question. Unset where
+/// their columns cannot be those of choices.
+fn has_options(sample: &[Row], layout: &Layout) -> Option<bool> {
     let mut with_options = 0;
     for row in sample {
-        let Ok(columns) = Columns::find(&row.names, layout, Rows::Choices) else {
-            return layout.written;
-        };
+        let columns = Columns::find(&row.names, layout, Rows::Choices).ok()?;
         if columns.points.is_some() || columns.options.iter().any(|at| !row.cells[*at].is_blank()) {
-            return false;
+            return Some(true);
         }
         if let Cell::Text(question) = &row.cells[columns.question] {
             with_options += usize::from(inline::has_options(question));
         }
     }
-    2 * with_options < sample.len()
+    Some(2 * with_options >= sample.len())
 }
 
 /// Turns the keys into letters, and returns how they were written.

@@ -13,6 +13,8 @@ use crate::engine::{ChatTemplate, Description, Usage};
 use crate::error::{OrRefuse, refuse};
 
 pub(super) const FILE: &str = "run.json";
+/// Among a run's [`differences`](Manifest::differences), the one that no setting mends.
+pub(super) const ARITHMETIC: &str = "release of the engine";
 
 /// The newest version of the run directory's format. It rises when an older release would misread
 /// a run, and a run is written in the oldest that can hold it.
@@ -129,7 +131,7 @@ impl Manifest {
                 ]),
             ),
             ("kernels", json!(self.engine.kernels)),
-            ("release of the engine", json!(self.engine.arithmetic)),
+            (ARITHMETIC, json!(self.engine.arithmetic)),
             ("device", json!(self.engine.device)),
         ];
         // Only where it applies, so that the names of older runs stay.

@@ -131,9 +131,18 @@ fn lock(directory: &Path) -> Result<Lock> {
 fn resumed(directory: &Path, stored: Manifest, wanted: Manifest) -> Result<Manifest> {
     let differences = stored.differences(&wanted);
     if !differences.is_empty() {
+        let advice = if differences == [manifest::ARITHMETIC] {
+            format!(
+                "logitmark {} began it, and its log-probabilities differ slightly from this \
+                 release's. `report` and `compare` still read it. Finish it with that release, or \
+                 choose another --out to score anew",
+                stored.logitmark
+            )
+        } else {
+            "choose another --out, or delete that directory".into()
+        };
         refuse!(
-            "{} holds a run of {} on {} that differs from this one in its {}: choose another \
-             --out, or delete that directory",
+            "{} holds a run of {} on {} that differs from this one in its {}: {advice}",
             directory.display(),
             stored.model.name,
             stored.benchmark.name,

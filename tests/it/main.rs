@@ -33,6 +33,7 @@ mod oracle;
 mod overlap;
 mod own_benchmarks;
 mod own_data;
+mod own_guesses;
 mod own_kinds;
 mod paired;
 mod perplexity;

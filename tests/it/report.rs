@@ -9,6 +9,7 @@ use logitmark::stats::Intervals;
 use serde_json::json;
 use tempfile::tempdir;
 
+use crate::generating::kinds;
 use crate::support::fake::{Fake, assert_figures, exam, item};
 
 fn open(directory: &Path) -> Report {
@@ -19,10 +20,6 @@ fn report_of(mut fake: Fake, data: &Loaded) -> Report {
     let out = tempdir().unwrap();
     assert_eq!(fake.run(data, out.path()).is_err(), fake.fail_at.is_some());
     open(out.path())
-}
-
-fn kinds(report: &Report) -> Vec<&str> {
-    report.warnings.iter().map(Warning::kind).collect()
 }
 
 /// Six subjects of unequal size, the first two of them in one category.

@@ -133,6 +133,7 @@ fn other_settings_get_their_own_directory_and_never_mix() {
         let job = Job { out: Destination::Directory(&first), ..job };
         let message = refusal(run(&job, &mut fake, &mut |_| {}));
         assert!(message.contains(&format!("in its {difference}:")), "{message}");
+        assert_eq!(message.contains("still read it"), difference.starts_with("release"));
         assert_eq!(files(), before);
     }
 }

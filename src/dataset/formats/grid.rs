@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::{Cell, Row, Table, is_blank};
-use crate::dataset::{Layout, columns, shorten};
+use crate::dataset::{Layout, columns, header, shorten};
 use crate::error::refuse;
 
 /// How many lines with text are searched for a header.
@@ -33,17 +33,25 @@ impl Line {
 
 /// The header's place among the first lines.
 fn find_header(sample: &[Line], layout: &Layout) -> Option<usize> {
-    // A question's options may read `problem` and `solution`.
-    let is_header = |line: &Line| {
-        columns::is_header(&line.cells, layout)
-            && (layout.question_column.is_some()
-                || !ends_in_key(line)
-                || columns::has_option_names(&line.cells))
+    let width = |line: &Line| line.filled().count();
+    let is_header = |(at, line): (usize, &Line)| {
+        // A question's options may read `problem` and `solution`.
+        let is_question = ends_in_key(line) && !header::has_option_names(&line.cells);
+        // They may read `input` and `output` too, and a title may read `Messages`.
+        let narrower = if width(line) > 1 { &sample[..at] } else { sample };
+        let heads_free_form = header::names_free_form(&line.cells, layout)
+            && narrower.iter().all(|other| width(other) < width(line).max(2));
+        let is_header = header::is_header(&line.cells, layout);
+        if layout.question_column.is_some() {
+            is_header
+        } else {
+            (is_header || heads_free_form) && !is_question
+        }
     };
-    sample.iter().position(is_header).or_else(|| {
+    sample.iter().enumerate().position(is_header).or_else(|| {
         // With the options inside the question and no keys, one name is all there is to go by.
         let first = sample.first()?;
-        columns::names_question(&first.cells, layout).then_some(0).filter(|_| !ends_in_key(first))
+        header::names_question(&first.cells, layout).then_some(0).filter(|_| !ends_in_key(first))
     })
 }
 

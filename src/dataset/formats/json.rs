@@ -10,7 +10,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{Cell, Row, Table, Visit, check_row_size};
-use crate::dataset::{Layout, MAX_DEPTH, columns};
+use crate::dataset::{Layout, MAX_DEPTH, header};
 use crate::error::{OrRefuse, refuse};
 
 pub fn visit(text: &str, layout: &Layout, visit: Visit) -> Result<()> {
@@ -24,25 +24,32 @@ pub fn visit(text: &str, layout: &Layout, visit: Visit) -> Result<()> {
     if only.get().starts_with('[') {
         return visit(entries(None, serde_json::from_str(only.get())?));
     }
-    let Fields(fields) =
+    let fields: Fields =
         serde_json::from_str(only.get()).or_refuse(|| "it holds no questions".into())?;
-    let names: Vec<_> = fields.iter().map(|(name, _)| name.clone()).collect();
+    let (names, Fields(fields)) = (fields.names(), fields);
     // Lists of questions inside one object: `{"version": 1, "data": [...]}`, or one for each subject.
     let mut lists = Vec::new();
     for (name, value) in &fields {
         let is_list =
             value.get().strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'));
-        if is_list && !columns::names_options(name) {
+        if is_list && !header::names_options(name) {
             lists.push((name, serde_json::from_str::<Vec<&RawValue>>(value.get())?));
         }
     }
-    if !lists.is_empty() && !columns::is_header(&names, layout) {
+    // A list named `conversation` may be a subject's questions, and not one row's messages.
+    let has_questions = |(_, list): &(_, Vec<&RawValue>)| {
+        let first = serde_json::from_str::<Fields>(list[0].get());
+        first.is_ok_and(|first| header::is_header(&first.names(), layout))
+    };
+    let is_row = header::is_header(&names, layout)
+        || header::names_free_form(&names, layout) && !lists.iter().any(has_questions);
+    if !lists.is_empty() && !is_row {
         let several = lists.len() > 1;
         return lists
             .into_iter()
             .try_for_each(|(name, list)| visit(entries(several.then(|| name.clone()), list)));
     }
-    if columns::names_question(&names, layout) {
+    if header::names_question(&names, layout) {
         let by_column =
             fields.len() > 1 && fields.iter().all(|(_, value)| value.get().starts_with(['[', '{']));
         let table = if by_column { transposed(fields_of(only, "line", 1)?) } else { None };
@@ -154,6 +161,12 @@ fn cell(value: &RawValue, depth: usize) -> Result<Cell> {
 
 /// An object's fields. Unlike a map, it does not lose one whose name is repeated.
 struct Fields<'a>(Vec<(String, &'a RawValue)>);
+
+impl Fields<'_> {
+    fn names(&self) -> Vec<String> {
+        self.0.iter().map(|(name, _)| name.clone()).collect()
+    }
+}
 
 impl<'de> Deserialize<'de> for Fields<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -29,7 +29,7 @@ impl Vocabulary {
 }
 
 /// The printable character that byte-level BPE uses for a byte.
-pub fn byte_symbol(byte: u8) -> char {
+fn byte_symbol(byte: u8) -> char {
     let is_printable = |byte: &u8| matches!(byte, b'!'..=b'~' | 0xA1..=0xAC | 0xAE..);
     if is_printable(&byte) {
         return byte.into();
