@@ -1,16 +1,20 @@
 //! Writes a copy of a corpus without the leaks. The original is only ever opened for reading.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 
 use anyhow::{Context, Result};
-use flate2::write::GzEncoder;
+use encoding_rs::{Encoding, GB18030, GBK, UTF_8};
 use tempfile::TempDir;
 
-use super::source::{Layout, Packing, Place, Root, Source};
+use super::layout::Layout;
+use super::packer::Packer;
+use super::source::{Packing, Place, Root, Source, undecoded};
 use crate::error::{OrRefuse, refuse};
 use crate::hub::storage::create_parent;
 
@@ -42,6 +46,11 @@ impl Draft {
             refuse!("{} exists, and --clean overwrites nothing", destination.display());
         }
         let unwritable = || format!("cannot write {}", destination.display());
+        // A folder cannot be renamed onto a link, which may well lead to the disk that has room.
+        let destination = match destination.is_symlink() {
+            true => destination.canonicalize().or_refuse(unwritable)?,
+            false => destination.clone(),
+        };
         let absolute = std::path::absolute(&destination).or_refuse(unwritable)?;
         let nearest = absolute.ancestors().find_map(|folder| folder.canonicalize().ok());
         for Root { path, .. } in roots {
@@ -65,9 +74,9 @@ impl Draft {
         target.extend(self.is_several.then(|| name(root)).transpose()?);
         target.extend(source.path.strip_prefix(&root.path)?);
         create_parent(&target)?;
-        let extension = target.extension().unwrap_or_default();
-        let packing = match extension.to_str() {
-            _ if Some(extension) == source.path.extension() => source.packing,
+        let packing = match target.extension().and_then(OsStr::to_str) {
+            _ if target.file_name() == source.path.file_name() => source.packing,
+            Some(_) if target.extension() == source.path.extension() => source.packing,
             Some("gz") => Packing::Gzip,
             Some("zst") => Packing::Zstd,
             _ => Packing::None,
@@ -75,7 +84,8 @@ impl Draft {
         Ok(Cleaner {
             original: source.path,
             layout: source.layout,
-            is_as_wanted: packing == source.packing && !source.is_recoded,
+            is_as_wanted: packing == source.packing
+                && source.recoded.is_none_or(|own| own.output_encoding() == own),
             target,
             packing,
             cuts: BTreeSet::new(),
@@ -84,8 +94,13 @@ impl Draft {
     }
 
     pub fn publish(self) -> Result<()> {
-        fs::rename(self.top(), &self.destination)
-            .with_context(|| format!("cannot write {}", self.destination.display()))
+        let top = self.top();
+        fs::rename(&top, &self.destination).with_context(|| {
+            // It may have taken hours.
+            let _kept = self.folder.keep();
+            let (copy, destination) = (top.display(), self.destination.display());
+            format!("the whole copy is in {copy}, but cannot be moved to {destination}")
+        })
     }
 }
 
@@ -112,6 +127,9 @@ struct Rewrite<'a> {
     source: Source<'a>,
     out: BufWriter<Packer>,
     has_open_line: bool,
+    has_text: bool,
+    /// Whether what has been cut of this line opens or closes a table's cell.
+    has_odd_quotes: bool,
     last_cut_line: u64,
     removed_lines: u64,
     removed_bytes: u64,
@@ -132,6 +150,12 @@ impl Cleaner<'_> {
         if self.rewrite.is_some() || !self.cuts.is_empty() || !self.is_as_wanted {
             self.copy(None)?;
         }
+        if let Some(rewrite) = &self.rewrite {
+            let is_emptied = rewrite.removed_lines == 1 && !rewrite.has_text;
+            if is_emptied && self.layout == (Layout::Records { is_sure: false }) {
+                return refuse_cut(self.original, rewrite.last_cut_line, "lose all that it holds");
+            }
+        }
         let write = |rewrite: Option<Rewrite>| match rewrite {
             Some(Rewrite { out, removed_lines, removed_bytes, .. }) => {
                 out.into_inner()?.finish()?.sync_all().map(|()| (removed_lines, removed_bytes))
@@ -147,12 +171,7 @@ impl Cleaner<'_> {
 
     fn copy(&mut self, until: Option<Place>) -> Result<()> {
         if let Some(cut) = self.cuts.first().filter(|_| self.layout == Layout::Json) {
-            refuse!(
-                "{} has a leak at line {}, but is one JSON value, which a cut would break: turn \
-                 it into JSON Lines, as `jq -c '.[]'` does",
-                self.original.display(),
-                cut.line
-            );
+            return refuse_cut(self.original, cut.line, "break its JSON");
         }
         let cannot_copy = || cannot_copy(self.original);
         let rewrite = match &mut self.rewrite {
@@ -161,80 +180,72 @@ impl Cleaner<'_> {
                 source: Source::open(self.original, &UNCOUNTED)?,
                 out: Packer::create(&self.target, self.packing).with_context(cannot_copy)?,
                 has_open_line: false,
+                has_text: false,
+                has_odd_quotes: false,
                 last_cut_line: 0,
                 removed_lines: 0,
                 removed_bytes: 0,
             }),
         };
+        let (line_end, recoded) = (rewrite.source.line_end, rewrite.source.recoded);
         while until.is_none_or(|until| rewrite.source.place < until)
             && let Some((place, piece)) = rewrite.source.next()?
         {
             let mut kept = piece;
             if self.cuts.contains(&unit(self.layout, place)) {
                 // What is left of a long line must not run into the next.
-                kept = if rewrite.has_open_line && piece.ends_with(b"\n") { b"\n" } else { b"" };
+                let ends_line = piece.last() == Some(&line_end);
+                kept = &piece[piece.len() - usize::from(rewrite.has_open_line && ends_line)..];
+                rewrite.has_odd_quotes ^= memchr::memchr_iter(b'"', piece).count() % 2 == 1;
                 rewrite.removed_lines += u64::from(rewrite.last_cut_line < place.line);
                 rewrite.removed_bytes += (piece.len() - kept.len()) as u64;
                 rewrite.last_cut_line = place.line;
             }
-            rewrite.has_open_line = kept.last().map_or(rewrite.has_open_line, |end| *end != b'\n');
-            rewrite.out.write_all(kept).with_context(cannot_copy)?;
+            rewrite.has_open_line =
+                kept.last().map_or(rewrite.has_open_line, |end| *end != line_end);
+            rewrite.has_text |= !kept.trim_ascii().is_empty();
+            let bytes = encoded(kept, recoded).or_refuse(|| {
+                format!(
+                    "line {} of {} is not {} text as its first lines are, so a copy would garble \
+                     it: convert the file to UTF-8",
+                    place.line,
+                    self.original.display(),
+                    recoded.unwrap_or(UTF_8).name()
+                )
+            })?;
+            rewrite.out.write_all(&bytes).with_context(cannot_copy)?;
+            let is_line_over = rewrite.source.place.line > place.line;
+            if self.layout == Layout::Table && is_line_over && rewrite.has_odd_quotes {
+                return refuse_cut(self.original, place.line, "break a quoted cell");
+            }
         }
         self.cuts = self.cuts.split_off(&rewrite.source.place);
         Ok(())
     }
 }
 
-/// The start of what goes if this place does: a whole record, but only a piece of a long line.
+/// The start of what goes if this place does: a whole record or row, but a piece of long text.
 fn unit(layout: Layout, place: Place) -> Place {
-    if layout == Layout::Records { Place { piece: 0, ..place } } else { place }
+    if layout == Layout::Text { place } else { Place { piece: 0, ..place } }
+}
+
+/// Back in the file's own encoding, so that a wrong guess at it does no harm. UTF-16 stays UTF-8.
+fn encoded<'a>(piece: &'a [u8], own: Option<&'static Encoding>) -> Option<Cow<'a, [u8]>> {
+    let Some(own) = own else { return Some(piece.into()) };
+    // GBK is read as its superset, but not written so.
+    let own = if own == GBK { GB18030 } else { own };
+    let (bytes, _, has_lost) = own.encode(str::from_utf8(piece).ok()?);
+    (!has_lost && undecoded(piece) == 0).then_some(bytes)
+}
+
+fn refuse_cut<T>(original: &Path, line: u64, harm: &str) -> Result<T> {
+    refuse!(
+        "{} has a leak at line {line}, but a cut there would {harm}: save it as JSON Lines, with \
+         one document a line (of a JSON array, `jq -c '.[]'` does that)",
+        original.display()
+    )
 }
 
 fn cannot_copy(original: &Path) -> String {
     format!("cannot write the cleaned copy of {}", original.display())
-}
-
-enum Packer {
-    None(File),
-    Gzip(Box<GzEncoder<File>>),
-    Zstd(zstd::Encoder<'static, File>),
-}
-
-impl Packer {
-    fn create(path: &Path, packing: Packing) -> io::Result<BufWriter<Self>> {
-        let file = File::create_new(path)?;
-        let packer = match packing {
-            Packing::None => Self::None(file),
-            Packing::Gzip => Self::Gzip(Box::new(GzEncoder::new(file, Default::default()))),
-            Packing::Zstd => Self::Zstd(zstd::Encoder::new(file, 0)?),
-        };
-        Ok(BufWriter::with_capacity(1 << 16, packer))
-    }
-
-    fn writer(&mut self) -> &mut dyn Write {
-        match self {
-            Self::None(file) => file,
-            Self::Gzip(encoder) => encoder,
-            Self::Zstd(encoder) => encoder,
-        }
-    }
-
-    /// Dropping an encoder would hide a full disk.
-    fn finish(self) -> io::Result<File> {
-        match self {
-            Self::None(file) => Ok(file),
-            Self::Gzip(encoder) => encoder.finish(),
-            Self::Zstd(encoder) => encoder.finish(),
-        }
-    }
-}
-
-impl Write for Packer {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.writer().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.writer().flush()
-    }
 }

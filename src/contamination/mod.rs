@@ -6,6 +6,8 @@
 mod anchors;
 mod clean;
 mod fold;
+mod layout;
+mod packer;
 mod pattern;
 mod scan;
 mod source;
@@ -57,6 +59,8 @@ pub struct Contamination {
     pub hidden: Vec<String>,
     /// The files that have bytes that are not text, each with their count.
     pub damaged: BTreeMap<String, u64>,
+    /// The files that were read in another encoding than UTF-8, each with its name.
+    pub encodings: BTreeMap<String, String>,
     pub cleaned: Option<Cleaned>,
     /// A digest of each item's text, by which a run's items are recognised whatever their ids.
     pub searched: Vec<String>,
@@ -121,7 +125,7 @@ pub fn search(items: &[Item], corpus: &Corpus, on_event: &dyn Fn(Event)) -> Resu
         tallies.try_reduce(Tally::default, |earlier, later| Ok(earlier.then(later)))
     })?;
 
-    let Tally { copies, bytes, lines, removed_lines, removed_bytes, damaged } = tally;
+    let Tally { copies, bytes, lines, removed_lines, removed_bytes, damaged, encodings } = tally;
     let path = draft.as_ref().map(|draft| draft.destination.display().to_string());
     draft.map(Draft::publish).transpose()?;
     let firsts: Vec<&Item> = wholes(items).map(|parts| &parts[0]).collect();
@@ -140,6 +144,7 @@ pub fn search(items: &[Item], corpus: &Corpus, on_event: &dyn Fn(Event)) -> Resu
         too_short: short.into_iter().flat_map(|pattern| pattern.items).map(id).collect(),
         hidden: hidden.map(|path| path.display().to_string()).collect(),
         damaged,
+        encodings,
         cleaned: path.map(|path| Cleaned { path, removed_lines, removed_bytes }),
         searched,
     })

@@ -8,8 +8,9 @@ use anyhow::Result;
 use super::anchors::{Anchor, Anchors};
 use super::clean::Cleaner;
 use super::fold::fold;
+use super::layout::Layout;
 use super::pattern::Pattern;
-use super::source::{Layout, Place, Source};
+use super::source::{Place, Source, undecoded};
 use super::verdict::{judge, reach};
 use super::{Copies, Sighting};
 
@@ -40,6 +41,7 @@ pub(super) struct Tally {
     pub removed_bytes: u64,
     /// The files that have bytes that are not text, each with their count.
     pub damaged: BTreeMap<String, u64>,
+    pub encodings: BTreeMap<String, String>,
 }
 
 impl Tally {
@@ -52,6 +54,7 @@ impl Tally {
         self.removed_lines += later.removed_lines;
         self.removed_bytes += later.removed_bytes;
         self.damaged.extend(later.damaged);
+        self.encodings.extend(later.encodings);
         self
     }
 }
@@ -60,7 +63,7 @@ pub(super) fn scan(index: &Index, mut source: Source, cleaner: Option<Cleaner>) 
     let mut scan = Scan {
         index,
         file: source.path.display().to_string(),
-        has_records: source.layout == Layout::Records,
+        has_records: matches!(source.layout, Layout::Records { .. }),
         text: Vec::new(),
         pieces: Vec::new(),
         searched: 0,
@@ -68,10 +71,10 @@ pub(super) fn scan(index: &Index, mut source: Source, cleaner: Option<Cleaner>) 
         tally: Tally::default(),
         cleaner,
     };
-    let mut damaged = 0;
+    let (recoded, mut damaged) = (source.recoded, 0);
     while let Some((place, piece)) = source.next()? {
         let start = scan.text.len();
-        damaged += fold(piece, &mut scan.text);
+        damaged += fold(piece, &mut scan.text) + recoded.map_or(0, |_| undecoded(piece));
         scan.tally.bytes += piece.len() as u64;
         scan.tally.lines = place.line;
         if scan.text.len() > start {
@@ -84,6 +87,7 @@ pub(super) fn scan(index: &Index, mut source: Source, cleaner: Option<Cleaner>) 
     }
     scan.search(scan.text.len());
     let Scan { mut tally, cleaner, file, .. } = scan;
+    tally.encodings.extend(recoded.map(|encoding| (file.clone(), encoding.name().into())));
     tally.damaged.extend((damaged > 0).then_some((file, damaged)));
     if let Some(cleaner) = cleaner {
         (tally.removed_lines, tally.removed_bytes) = cleaner.finish()?;

@@ -12,6 +12,7 @@ use flate2::read::MultiGzDecoder;
 use walkdir::WalkDir;
 
 use super::fold::safe_length;
+use super::layout::{self, Layout};
 use crate::dataset::guess_encoding;
 use crate::error::{OrRefuse, refuse};
 
@@ -65,16 +66,6 @@ pub(super) enum Packing {
     Zstd,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Layout {
-    /// An item may run over several lines.
-    Text,
-    /// JSON Lines: each line is a document.
-    Records,
-    /// One JSON value, which would not outlive the loss of a line.
-    Json,
-}
-
 /// Where a piece is: its line, from 1, and its number in that line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Place {
@@ -87,8 +78,9 @@ pub(super) struct Source<'a> {
     pub path: &'a Path,
     pub packing: Packing,
     pub layout: Layout,
-    /// Whether the file has another encoding.
-    pub is_recoded: bool,
+    pub line_end: u8,
+    /// The file's own encoding, unless that is UTF-8.
+    pub recoded: Option<&'static Encoding>,
     /// That of the next piece.
     pub place: Place,
     reader: BufReader<Box<dyn Read + 'a>>,
@@ -125,11 +117,14 @@ impl<'a> Source<'a> {
                 Box::new(decoder.encoding(Some(encoding)).strip_bom(true).build(reader))
             }
         };
+        let sample = encoding.decode(&sample).0;
+        let line_end = layout::line_end(&sample);
         Ok(Self {
             path,
             packing,
-            layout: layout(path, &encoding.decode(&sample).0),
-            is_recoded: encoding != UTF_8,
+            layout: Layout::of(path, &sample),
+            line_end,
+            recoded: (encoding != UTF_8).then_some(encoding),
             place: Place { line: 1, piece: 0 },
             reader: BufReader::with_capacity(SAMPLE_BYTES, reader),
             buffer: Vec::new(),
@@ -145,25 +140,30 @@ impl<'a> Source<'a> {
         // Most lines lie whole in the reader's buffer, and copying short ones is a cost of its own.
         self.reader.consume(std::mem::take(&mut self.lent));
         let ahead = self.reader.buffer();
-        let end = memchr::memchr(b'\n', &ahead[..ahead.len().min(PIECE_BYTES)]);
+        let end = memchr::memchr(self.line_end, &ahead[..ahead.len().min(PIECE_BYTES)]);
         if let Some(end) = end.filter(|_| self.buffer.is_empty()) {
             (self.taken, self.lent) = (0, end + 1);
             self.place = Place { line: place.line + 1, piece: 0 };
             return Ok(Some((place, &self.reader.buffer()[..=end])));
         }
         let mut reader = (&mut self.reader).take((PIECE_BYTES - self.buffer.len()) as u64);
-        reader.read_until(b'\n', &mut self.buffer).or_refuse(|| {
+        reader.read_until(self.line_end, &mut self.buffer).or_refuse(|| {
             format!("{} is damaged or cut short at line {}", self.path.display(), place.line)
         })?;
         (self.taken, self.place) = match self.buffer[..] {
             [] => return Ok(None),
-            [.., last] if last != b'\n' && self.buffer.len() == PIECE_BYTES => {
+            [.., last] if last != self.line_end && self.buffer.len() == PIECE_BYTES => {
                 (safe_length(&self.buffer), Place { piece: place.piece + 1, ..place })
             }
             _ => (self.buffer.len(), Place { line: place.line + 1, piece: 0 }),
         };
         Ok(Some((place, &self.buffer[..self.taken])))
     }
+}
+
+/// In a piece of a recoded file, the marks that stand for bytes which were not of its encoding.
+pub(super) fn undecoded(piece: &[u8]) -> u64 {
+    memchr::memmem::find_iter(piece, "\u{FFFD}").count() as u64
 }
 
 fn unpack<'a>(file: impl Read + 'a) -> io::Result<(Packing, Box<dyn Read + 'a>)> {
@@ -186,21 +186,6 @@ fn peek(mut reader: impl Read, count: usize) -> io::Result<(Vec<u8>, impl Read)>
     let mut start = Vec::new();
     (&mut reader).take(count as u64).read_to_end(&mut start)?;
     Ok((start.clone(), Cursor::new(start).chain(reader)))
-}
-
-/// JSON Lines are often named `.json`, as C4's are, so their first line tells too.
-fn layout(path: &Path, sample: &str) -> Layout {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let is_named = |extension| name.split('.').skip(1).any(|part| part == extension);
-    let first = sample.trim_start().lines().next().unwrap_or_default();
-    let is_record = first.starts_with('{')
-        && serde_json::from_str::<serde::de::IgnoredAny>(first)
-            .map_or_else(|error| error.is_eof() && first.len() > PIECE_BYTES, |_| true);
-    match () {
-        () if is_record || is_named("jsonl") || is_named("ndjson") => Layout::Records,
-        () if is_named("json") => Layout::Json,
-        () => Layout::Text,
-    }
 }
 
 struct Counted<'a>(File, &'a AtomicU64);

@@ -22,6 +22,8 @@ pub(super) fn findings(found: &Contamination) -> Vec<Finding> {
         let message = format!("{words} ({}): {}.", files.len(), first_few(&files));
         (!files.is_empty()).then(|| Finding::general(kind, message))
     };
+    let recoded: Vec<_> =
+        found.encodings.iter().map(|(file, name)| format!("{file} as {name}")).collect();
     let findings = [
         of_items("leaked", "are in the corpus", found.leaks.iter().map(|leak| &leak.id).collect()),
         of_items(
@@ -36,8 +38,13 @@ pub(super) fn findings(found: &Contamination) -> Vec<Finding> {
         ),
         of_files(
             "damaged_text",
-            "Files with bytes that are not UTF-8, in which a leak would be missed",
+            "Files with bytes that are not of their encoding, in which a leak would be missed",
             found.damaged.keys().collect(),
+        ),
+        of_files(
+            "other_encoding",
+            "Not read as UTF-8, so a leak would be missed if the encoding is wrong",
+            recoded.iter().collect(),
         ),
     ];
     findings.into_iter().flatten().collect()

@@ -191,6 +191,62 @@ fn packing_and_encoding_change_nothing() {
 }
 
 #[test]
+fn a_copy_keeps_its_encoding_or_is_refused() {
+    let start = "这是一份普通的训练语料，没有别的意思。\n".repeat(2000) + "𠮷\n";
+    let [start, leak] =
+        [&start, &format!("{TIDE}\n")].map(|text| encoding_rs::GB18030.encode(text).0.into_owned());
+    let files = folder(&[
+        ("sound", [&start[..], &leak].concat()),
+        ("misread", [&b"\xD6\n"[..], &start, &leak].concat()),
+        ("mixed", [&start[..], &leak, "中\n".as_bytes()].concat()),
+    ]);
+    let path = |name: &str| files.path().join(name);
+    for name in ["sound", "misread"] {
+        let copy = path(&format!("{name}-copy"));
+        let found = try_search(&quiz(), &path(name), Some(&copy)).unwrap();
+        assert_eq!(found.encodings.values().any(|found| found == "GBK"), name == "sound");
+        assert!([fs::read(copy).unwrap(), leak.clone()].concat() == fs::read(path(name)).unwrap());
+    }
+    assert_eq!(try_search(&quiz(), &path("mixed"), None).unwrap().damaged.len(), 1);
+    let refused = try_search(&quiz(), &path("mixed"), Some(&path("copy")));
+    assert_refused(refused, &["line 2003", "not GBK"]);
+}
+
+#[test]
+fn a_cut_takes_no_other_document_with_it() {
+    let (kept, leak) = (json!({"text": "Kept."}), json!({"text": TIDE}));
+    let long = json!({"text": "Kept. ".repeat(20_000)});
+    let clean = |name: &str, text: String| {
+        let files = folder(&[(name, text)]);
+        let copy = files.path().join("copy");
+        let found = try_search(&quiz(), &files.path().join(name), Some(&copy));
+        found.map(|found| (places(&found), fs::read_to_string(copy).unwrap()))
+    };
+    for (name, text, line, left) in [
+        ("a.jsonl", format!("{kept}\r{leak}\r{kept}\r"), 2, format!("{kept}\r{kept}\r")),
+        ("a.txt", format!("One.\r{TIDE}\rTwo."), 2, "One.\rTwo.".into()),
+        ("a.csv", format!("n,text\n1,\"{TIDE}\"\n2,\"a\nb\"\n"), 2, "n,text\n2,\"a\nb\"\n".into()),
+        ("a.json", format!("{long}\n{leak}\n"), 2, format!("{long}\n")),
+        ("a.jsonl", format!("[{leak}]\n[{kept}]\n"), 1, format!("[{kept}]\n")),
+        ("a.jsonl", format!("{{\"text\": \"Tor\n{leak}\n"), 2, "{\"text\": \"Tor\n".into()),
+        ("a.jsonl", format!("{leak}\n"), 1, String::new()),
+    ] {
+        assert_eq!(clean(name, text).unwrap(), (vec![format!("tide:{line}")], left));
+    }
+    for (name, text, harm) in [
+        ("a.json", json!({"data": [kept, leak]}).to_string(), "lose all"),
+        ("a.json", format!("{}\n\n", json!({"data": [long, leak]})), "lose all"),
+        ("a.jsonl", json!([kept, leak]).to_string(), "lose all"),
+        ("a.jsonl", format!("{kept}{leak}"), "lose all"),
+        ("a.jsonl", format!("{kept:#}\n{leak:#}\n"), "break its JSON"),
+        ("a.csv", format!("n,text\n1,\"{TIDE}\nAnswer: A\"\n2,Kept.\n"), "quoted cell"),
+        ("a.csv", format!("n,text\n1,\"Quiz\n{TIDE}\""), "quoted cell"),
+    ] {
+        assert_refused(clean(name, text), &[name, harm]);
+    }
+}
+
+#[test]
 fn what_cannot_be_read_is_never_taken_for_clean() {
     let packed = gzip(&(0..50_000).map(|line| format!("line {line}\n")).collect::<String>());
     let files =
@@ -220,6 +276,7 @@ fn the_copy_loses_the_leaks_and_nothing_else() {
         ("in/c.zst", zstd::encode_all(format!("{RIVER}\nKept.\n").as_bytes(), 0).unwrap()),
         ("in/d.gz", gzip("No leak.\n")),
         ("in/e.txt", format!("{long}\nNext.\n").into_bytes()),
+        ("in/part-0", gzip("No extension.\n")),
     ];
     let files = folder(&originals);
     let (corpus, copy) = (files.path().join("in"), files.path().join("out"));
@@ -234,7 +291,7 @@ fn the_copy_loses_the_leaks_and_nothing_else() {
         .unwrap();
     assert_eq!(records, kept.repeat(2));
     assert_eq!(zstd::decode_all(&read("c.zst")[..]).unwrap(), b"Kept.\n");
-    assert_eq!(read("d.gz"), originals[3].1);
+    assert_eq!([read("d.gz"), read("part-0")], [3, 5].map(|at| originals[at].1.clone()));
     let line = String::from_utf8(read("e.txt")).unwrap();
     assert!(line.len() > long.len() - 33_000 && line.ends_with("丙丁\nNext.\n"));
     assert_eq!(try_search(&quiz(), &copy, None).unwrap().leaks, []);
@@ -261,6 +318,11 @@ fn the_copy_never_lands_on_anything() {
     }
     assert_eq!(fs::read_to_string(path("in/a.txt")).unwrap(), TIDE);
     assert_eq!(fs::read_dir(path("in")).unwrap().count(), 1);
+
+    fs::create_dir(path("disk")).unwrap();
+    std::os::unix::fs::symlink(path("disk"), path("scratch")).unwrap();
+    try_search(&quiz(), &path("in"), Some(&path("scratch"))).unwrap();
+    assert_eq!(fs::read(path("disk/a.txt")).unwrap(), b"");
 
     try_search(&quiz(), &path("other.txt"), Some(&path("packed.zst"))).unwrap();
     assert_eq!(zstd::decode_all(&fs::read(path("packed.zst")).unwrap()[..]).unwrap(), b"mine");
