@@ -14,6 +14,7 @@ use logitmark::stats::Intervals;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::engine::has_our_kernels;
 use crate::run_command::Folder;
 use crate::support::data::{assert_refused, load_file};
 use crate::support::fake::{Fake, exam, item};
@@ -218,7 +219,9 @@ fn the_engine_s_shards_equal_its_single_run() {
         "text.txt --window 32",
         "quiz.csv --shots 0 --cot --new-tokens 6 --temperature 1",
     ] {
-        let run = format!("run -m a.gguf {benchmark}");
+        // Only by name do they write the same text in any batch.
+        let kernels = if has_our_kernels() { " --kernels logitmark --device cpu" } else { "" };
+        let run = format!("run -m a.gguf {benchmark}{kernels}");
         let directory = |flags: &str| {
             folder.json(0, &format!("{run} {flags}"))["run"].as_str().unwrap().to_owned()
         };
@@ -261,4 +264,40 @@ fn processes_that_share_a_cache_download_and_convert_once() {
     assert_eq!(downloads.map(|seen| seen.sent).sum::<usize>(), weights);
     assert_eq!(logs.concat().matches("Quantizing").count(), 1, "{logs:?}");
     assert_eq!(shop.resolver.cache.entries().unwrap().len(), 1);
+}
+
+/// In place of Slurm, a script runs each job as it is submitted.
+#[test]
+fn the_slurm_merge_fails_if_a_model_has_no_shard_at_all() {
+    const SBATCH: &str = r#"#!/bin/sh
+        while [ "${1#--}" != "$1" ]; do shift; done
+        if [ "$2" = --score ]; then
+            for task in 0 1; do SLURM_ARRAY_TASK_ID=$task SLURM_CPUS_ON_NODE=1 "$@" >&2; done
+        elif [ $# -gt 0 ]; then
+            "$@" >merge.log 2>&1
+            echo "status $?" >>merge.log
+        fi
+        echo 1"#;
+    let folder = Folder::new(4);
+    fs::write(folder.path("sbatch"), SBATCH).unwrap();
+    let merge_log = |arguments: &str| {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/slurm-run");
+        let line =
+            format!(r#"chmod +x sbatch; PATH="$PWD:$PATH" "$0" 2 {arguments} quiz.csv --shots 0"#);
+        assert_cmd::Command::new("sh")
+            .args(["-c", &line, script])
+            .current_dir(folder.path(""))
+            .env("LOGITMARK", env!("CARGO_BIN_EXE_logitmark"))
+            .env("LOGITMARK_CACHE", folder.path("cache"))
+            .assert()
+            .success();
+        fs::read_to_string(folder.path("merge.log")).unwrap()
+    };
+    let log = merge_log("one -- -m a.gguf");
+    assert!(log.starts_with("quiz: ") && log.ends_with("status 0\n"), "{log}");
+    let log = merge_log("two -- -m a.gguf -m ./absent.gguf");
+    assert!(
+        log.contains("Task 1 failed") && log.contains("quiz: ") && log.ends_with("status 3\n"),
+        "{log}"
+    );
 }
