@@ -84,10 +84,16 @@ fn prepare(item: &mut Item, check: Check) -> Result<()> {
     let given = item.answer.as_deref().or(reference);
     item.answer = match (check, given) {
         (Check::Number, Some(given)) => {
-            let unfit = || format!("the answer of item {id} has no number; choose another --check");
-            Some(math::numbers(given).last().or_refuse(unfit)?.to_owned())
+            let unfit = || {
+                format!(
+                    "the answer of item {id} has no number that stands alone; choose another --check"
+                )
+            };
+            Some(math::last_number(given).or_refuse(unfit)?.to_owned())
         }
-        (Check::Math, Some(given)) => Some(math::last_boxed(given).unwrap_or(given).to_owned()),
+        (Check::Math, Some(given)) => {
+            Some(math::boxed_result(given).unwrap_or_else(|| given.into()))
+        }
         (Check::Code, _) if item.texts().tests.trim().is_empty() => {
             refuse!("item {id} has no tests to run its code with; choose another --check")
         }

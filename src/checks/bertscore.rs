@@ -91,7 +91,8 @@ fn matched(answer: &[Passage], reference: &[Passage]) -> BertScore {
     }
     let (precision, recall) = (mean(answer, &our_best), mean(reference, &their_best));
     let f1 = 2.0 * precision * recall / (precision + recall);
-    BertScore { precision, recall, f1: if f1.is_finite() { f1 } else { 0.0 } }
+    // Of a positive and a negative number, the harmonic mean has no bounds.
+    BertScore { precision, recall, f1: if f1.is_finite() { f1.clamp(-1.0, 1.0) } else { 0.0 } }
 }
 
 fn directions(text: &[Passage]) -> Vec<Vec<f32>> {

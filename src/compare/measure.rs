@@ -69,8 +69,12 @@ impl<'a> Measure<'a> {
         items.retain(|item| sheets.iter().all(|sheet| sheet.value(item, kind).is_some()));
         items.retain(|item| metric != MACRO_F1 || macro_f1::applies(item));
         items.sort_by_key(|item| &item.subject);
-        // A text's interval takes two passages.
-        if items.len() <= usize::from(Metric::OF_TEXTS.contains(&kind)) {
+        // The interval of a perplexity takes two passages, or two conversations.
+        let wholes = items.chunk_by(|a, b| a.whole_id() == b.whole_id()).count();
+        if wholes == 1 && Metric::OF_TEXTS.contains(&kind) {
+            refuse!("the runs share one passage or conversation, and {metric} needs two");
+        }
+        if items.is_empty() {
             let place = group.map(|name| format!(" in {}", printable(&name))).unwrap_or_default();
             let shortfall = sheets.iter().find_map(Sheet::shortfall);
             let cause = shortfall.unwrap_or("their reports show the metrics that they have".into());

@@ -65,17 +65,19 @@ pub(super) fn probabilities(body: &str, choices: Choices) -> Result<Vec<f64>> {
 }
 
 /// The offset and the place of the choice in `7`, `**Grade: 7**/10` or `Answer B is better`, but
-/// not in `7.5`, `3 or 4`, `1. Accuracy` or `A good answer`.
+/// not in `7.5`, `3 or 4`, `1. Accuracy`, `A good answer`, or `4/5` where the best is 10.
 fn opening(text: &str, choices: Choices) -> Option<(usize, usize)> {
     static OPENING: LazyLock<Regex> = LazyLock::new(|| {
         let thought = r"(?s:.*</think>)?";
         let label = r#"[\s*#`"\[(]*(?:[\p{L} *]{1,30}[:：])?[\s*`"\[(]*(?:Answer |回答)?"#;
         let end =
-            r#"[*`"\])]*(?: ?/ ?[0-9]+| out of [0-9]+|分| is better|更好)?[*.。 ]*(?:[\r\n(（]|$)"#;
+            r#"[*`"\])]*(?:(?: ?/ ?| out of )([0-9]+)|分| is better|更好)?[*.。 ]*(?:[\r\n(（]|$)"#;
         Regex::new(&format!("^{thought}{label}([0-9]+|[ABC]){end}")).expect("a valid pattern")
     });
-    let found = OPENING.captures(text)?.get(1)?;
-    Some((found.start(), choices.place(found.as_str())?))
+    let found = OPENING.captures(text)?;
+    let is_best = |top: regex::Match| choices.place(top.as_str()) == Some(choices.count() - 1);
+    let choice = found.get(1).filter(|_| found.get(2).is_none_or(is_best))?;
+    Some((choice.start(), choices.place(choice.as_str())?))
 }
 
 /// The tokens from the written choice on, if it begins one that has its rivals listed.

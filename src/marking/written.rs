@@ -57,8 +57,8 @@ fn mark_parts(parts: &mut [Outcome], check: Check, tokenizer: BleuTokenizer) {
         let found = match check {
             Check::Gaokao => published.as_ref().map(|answers| answers[at].clone()),
             Check::Letters => extract::letters(text, item.options.len(), item.multi, is_cut_off),
-            Check::Number => extract::number(text, is_cut_off).map(String::from),
-            Check::Math => extract::expression(text, is_cut_off).map(String::from),
+            Check::Number => extract::number(text, is_cut_off),
+            Check::Math => extract::expression(text, is_cut_off),
             Check::Code | Check::Overlap | Check::Judge => {
                 *mark = of_whole_text(item, response, check, tokenizer);
                 continue;
@@ -125,11 +125,12 @@ pub fn completion(response: &Response) -> String {
     let text = response.answer();
     let lined = format!("\n{text}");
     let mut pieces = lined.split("\n```");
-    let before = &pieces.next().unwrap_or_default();
+    let before = pieces.next().unwrap_or_default();
+    let is_indented = ["  ", "\t"].iter().any(|by| before.trim_start_matches('\n').starts_with(by));
+    // Some chat models begin their prose with spaces.
+    let defines = |block: &str| block.starts_with("py") && block.contains("def ");
     // A function's body, perhaps with the end of a block that the model took itself to be in.
-    if before.trim_start_matches('\n').starts_with("  ")
-        || before.trim_start_matches('\n').starts_with('\t')
-    {
+    if is_indented && !pieces.clone().next().is_some_and(defines) {
         return before[1..].into();
     }
     let blocks: Vec<&str> =

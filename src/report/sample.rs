@@ -119,6 +119,10 @@ impl<'a> Sample<'a> {
                 return None;
             }
         }
+        // A cosine may be negative, and the intervals below are for values from 0 up.
+        if metric == Metric::BertScore && all().any(|one| one.value < 0.0) {
+            return intervals.bounded_mean(units(&subjects, average).concat(), (-1.0, 1.0));
+        }
         if self.seeds() > 1 && metric.is_by_seed() {
             return Some(self.sweep(metric, average, intervals)?.mean);
         }

@@ -71,8 +71,16 @@ pub fn mark(
         .collect();
     let seeds = samples(items.iter().zip(answers.iter().copied()))?;
 
-    let name = name.map_or(found.name.clone(), String::from);
-    let model = &Resolved { name, path: path.into(), hash: found.hash.clone(), bytes: found.bytes };
+    let checker = Checker::new(&data)?;
+    let mut hash = found.hash.clone();
+    if let Some(note) = checker.shortcoming() {
+        on_event(Event::Note(&note));
+        // Once there is a sandbox, the same command must not take this run for its own.
+        hash = blake3::hash(format!("{hash} not run").as_bytes()).to_string();
+    }
+    let stem = std::path::absolute(path)?.file_stem().unwrap_or_default().display().to_string();
+    let name = name.or(found.model.as_deref()).map_or(stem, String::from);
+    let model = &Resolved { name, path: path.into(), hash, bytes: found.bytes };
     let job = Job { data: &data, model, adapter: None, chat: false, out, stop: Stop::default() };
     let variation = Variation {
         design: Design { seeds, ..Design::default() },
@@ -80,8 +88,6 @@ pub fn mark(
         seed_hashes: vec![UNKNOWN.into(); seeds - 1],
         ..Variation::default()
     };
-    let checker = Checker::new(&data)?;
-    checker.shortcoming().iter().for_each(|note| on_event(Event::Note(note)));
     let manifest = Manifest { variation, ..job.manifest(items, UNKNOWN.into(), &no_engine()) };
     let (directory, mut writer, done) = job.open(manifest, items)?;
     for seed in 0..seeds {

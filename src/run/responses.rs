@@ -15,11 +15,12 @@ use crate::record::Response;
 const ID: [&str; 2] = ["id", "task_id"];
 const TEXT: [&str; 3] = ["response", "completion", "model_output"];
 
+#[derive(Default)]
 pub(super) struct Responses {
     /// In the files' order.
     pub by_id: IndexMap<String, Vec<Answer>>,
-    /// Of the model, where the files give it, and otherwise of the file or folder.
-    pub name: String,
+    /// Where the files name it.
+    pub model: Option<String>,
     pub hash: String,
     pub bytes: u64,
     pub notes: Vec<String>,
@@ -32,14 +33,7 @@ pub(super) struct Answer {
 }
 
 pub(super) fn read(path: &Path, subjects: &[&str]) -> Result<Responses> {
-    let name = std::path::absolute(path)?.file_stem().unwrap_or_default().to_string_lossy().into();
-    let mut all = Responses {
-        by_id: IndexMap::new(),
-        name,
-        hash: String::new(),
-        bytes: 0,
-        notes: Vec::new(),
-    };
+    let mut all = Responses::default();
     let (mut hasher, mut scores) = (blake3::Hasher::new(), Vec::new());
     for file in DataFile::list(path)? {
         let bytes = file.bytes().or_refuse(|| format!("cannot read {}", file.name))?;
@@ -80,7 +74,12 @@ impl Responses {
             let subject = subject
                 .or(subjects.iter().copied().find(|one| name.ends_with(&format!("{one}.json"))));
             if let Some(model) = value.get("model_name").and_then(Value::as_str) {
-                self.name = model.into();
+                let first = self.model.get_or_insert_with(|| model.into());
+                if first != model {
+                    refuse!(
+                        "it has the responses of {model}, and an earlier file those of {first}"
+                    );
+                }
             }
             for (entry, number) in entries.iter().zip(1..) {
                 self.add(entry, subject, name, format!("entry {number}"))?;
@@ -125,6 +124,9 @@ fn entry(fields: &Map<String, Value>, subject: Option<&str>) -> Result<(String, 
                 .is_some_and(|order| !order.as_bytes().is_sorted())
             {
                 refuse!("its prompt showed the options in another order");
+            }
+            if field(&["logprobs"]).and_then(Value::as_array).is_some_and(|all| !all.is_empty()) {
+                refuse!("its text is the reasoning of a --cot run, which stops before the answer");
             }
             let stored: Response =
                 serde_json::from_value(stored.clone()).context("its \"response\"")?;

@@ -60,8 +60,58 @@ fn no_match_is_never_a_guess() {
         "A. red\nB. green\nC. blue\nD. black",
         "这道题我不会。",
         "选项A错误。",
+        "The answer is neither A nor B.",
+        "The answer is A, or possibly B.",
+        "Answer: A (or B)",
+        "答案是A或者B",
+        "B选项正确。但题目有误。\n【答案】无正确答案",
+        "【答案】A. ①② B. ①③ C. ②④ D. ③④",
+        "第一项没有问题，C选项也是正确的。然而D选项是错误的。",
+        "答案是A还是B？",
+        "I can't decide between A and B.",
+        "None of them. A, B, C and D are all wrong.",
+        "The answer is 25°C.",
+        "Answer: Vitamin D",
+        "共有C(4,2)=6种。",
+        "The capital is Washington, D.C.",
+        "- A: too small\n- B: fits\n- C: too big\n- D: too red",
+        "选项A太小。\n选项B合适。\n选项C太大。\n选项D太红。",
     ];
     assert_read(|text| letters(text, 4, false, false), &texts.map(|text| (text, "")));
+}
+
+#[test]
+fn an_option_that_is_only_discussed_is_not_the_answer() {
+    let texts = [
+        "The answer is B.\n\nWhy not pick A? Many would choose C, but that is a trap.",
+        "Answer: B\nIncorrect answers: A, C, D",
+        "If the answer is A, then x < 0, which fails. So B.",
+        "The answer is B.\n#### A note\nNone.",
+        "Answer: B\n\nQuestion: And next?\nA. x\nB. y\nC. z\nD. w\nAnswer: C",
+        r#"{"answer": "B", "reason": "C is too big"}"#,
+        "Option B is correct. Option D describes mitosis.",
+        "The answer to this question is probably B, since C fails.",
+        "B is right; A, C and D are wrong.",
+        "It is B, not A or C.",
+        "It is B rather than C.",
+        "Answer: B (A is too small)",
+        "Answer: B) A and C",
+        "Answer: B, option A describes mitosis",
+        "答案：B\n解析：不应选A，很多同学会误选C。",
+        "正确答案是B，错误答案是A",
+        "A项，太小；B项正确；C项，太大；D项，太红。",
+        "B对，ACD错。",
+        "答案：B C项太大",
+    ];
+    assert_read(|text| letters(text, 4, false, false), &texts.map(|text| (text, "B")));
+    let cases = [
+        ("Answer: B, C are both right", "BC"),
+        ("The answer is B, C is also correct", "BC"),
+        ("答案是B，C两项", "BC"),
+    ];
+    assert_read(|text| letters(text, 4, false, false), &cases);
+    let cases = [("Answer: B, D, C being too small", "BD"), ("A正确，B错误，C也正确，D不对", "AC")];
+    assert_read(|text| letters(text, 4, true, false), &cases);
 }
 
 #[test]
@@ -84,9 +134,9 @@ fn a_text_that_was_cut_off_needs_a_marker() {
     let cases = [("Consider B, and then", ""), ("Answer: B. For it", "B"), ("C\nFor it is", "C")];
     assert_read(|text| letters(text, 4, false, true), &cases);
     let cases = [("She has 3 + 4 = 7 and", ""), ("#### 7\nNow 8", "7")];
-    assert_read(|text| number(text, true).map(String::from), &cases);
+    assert_read(|text| number(text, true), &cases);
     let cases = [(r"The answer is $\boxed{\frac{1", ""), ("x\n5", ""), (r"\boxed{5} and so", "5")];
-    assert_read(|text| expression(text, true).map(String::from), &cases);
+    assert_read(|text| expression(text, true), &cases);
 }
 
 #[test]
@@ -102,7 +152,7 @@ fn results_are_read_in_the_same_order() {
         ("The answer is 3, no, the answer is 4 for all 5", "4"),
         ("I cannot say.", ""),
     ];
-    assert_read(|text| number(text, false).map(String::from), &cases);
+    assert_read(|text| number(text, false), &cases);
     let cases = [
         (r"\boxed{1} no, $\boxed{\frac{1}{2}}$.", r"\frac{1}{2}"),
         (r"Final Answer: The final answer is $\sqrt{2}$. I hope it is correct.", r"\sqrt{2}"),
@@ -110,7 +160,55 @@ fn results_are_read_in_the_same_order() {
         ("So we get\n$x+1$", "x+1"),
         ("We tried $x$ and then gave up.", ""),
     ];
-    assert_read(|text| expression(text, false).map(String::from), &cases);
+    assert_read(|text| expression(text, false), &cases);
+}
+
+#[test]
+fn a_piece_of_a_result_is_not_the_result() {
+    let pieces = ["not 18", "18 or 19", "18 million", "3万", "2^10", "1e5", "3:30", "10-12", "5½"];
+    for piece in pieces.into_iter().chain(["3 + 4", "1 000", "1,5", "18k", r"$3\sqrt{2}$"]) {
+        for lead in ["The answer is", "She has"] {
+            assert_eq!(number(&format!("{lead} {piece}."), false), None, "{lead} {piece}");
+        }
+    }
+    let cases = [
+        (r"\boxed{2^{10}}", "2^{10}"),
+        (r"\boxed{\frac{x}{2}}", r"\frac{x}{2}"),
+        (r"$\boxed{2}$ or $\boxed{3}$", "2, 3"),
+        (r"The answer is $\boxed{\$18 \text{ a day}}$ for 2 weeks", "18"),
+        (r"It is 1\,000 cm^2.", r"1\,000"),
+        ("The answer is negative 5", "-5"),
+        ("答案是–５", "-5"),
+        ("The answer is 18, since 20 - 18 = 2.", "18"),
+        ("答案是18。验证：18+2=20", "18"),
+        ("The answer is 18.\n\nQuestion: And next?\nAnswer: 3", "18"),
+        ("She makes **$18** every 2 days.", "18"),
+    ];
+    assert_read(|text| number(text, false), &cases);
+    let cases = [
+        ("The answer is $2$ or $3$.", "2, 3"),
+        (r"So $x = \boxed{2}$ and $x = \boxed{3}$.", "2, 3"),
+        (r"It is $\boxed{1.5},$ or $\boxed{\frac32}$.", r"\frac32"),
+        ("The answer is not $2$.", ""),
+        ("The answer is $5$ million", ""),
+        ("Answer: For $2$ dice it is $5$.", "5"),
+        ("答案是5。因为x=3", "5"),
+        ("The final answer is:\n\\[\n5\n\\]", "5"),
+    ];
+    assert_read(|text| expression(text, false), &cases);
+}
+
+#[test]
+fn the_working_after_a_marker_is_not_the_result() {
+    let texts = [
+        "Answer: She has 3 apples and buys 4 more, so she has 7.",
+        "Answer: 1 + 2 = 3 eggs. Then 3 + 4 = 7.",
+        "Answer:\n1. First add 3 and 4.\n2. We get 7.",
+        "#### Day 1\nShe has 3.\n#### 2. Add them.\nShe has 7.",
+    ];
+    assert_read(|text| number(text, false), &texts.map(|text| (text, "7")));
+    assert_read(|text| number(text, true), &texts.map(|text| (text, "")));
+    assert_read(|text| expression(text, false), &[("#### 1. Setup\n#### Step 2\n$7$", "7")]);
 }
 
 #[test]
@@ -125,6 +223,7 @@ fn code_is_the_text_or_its_block_and_thinking_is_no_answer() {
         ),
         ("<think>\n```\nno\n```</think>\n\n```py\ndef f(): pass\n```", "\ndef f(): pass\n"),
         ("<think>\n    return 1", ""),
+        ("  Sure:\n```python\ndef f(): pass\n```", "\ndef f(): pass\n"),
     ];
     assert_read(code, &cases);
 }

@@ -110,6 +110,7 @@ fn grades_are_read_from_probabilities_or_text_and_never_guessed() {
         (text("得分：8分。"), Some(8.0)),
         (text("7.5"), None),
         (text("11"), None),
+        (text("4/5"), None),
         (text("1. The answer is right, so 9"), None),
         (text("I would say 3 or 4"), None),
     ];

@@ -69,6 +69,11 @@ fn a_bad_response_is_named_and_leaves_no_run() {
         (r#"{"response": "2"}"#, "line 3: it has no \"id\""),
         (r#"{"id": 1, "response": "2"}"#, "line 3: item 1 has 2 responses and item 2 has 1"),
         (r#"{"id": 3, "resp"#, "line 3"),
+        (r#"{"id": 3, "logprobs": [-1], "response": {}}"#, "line 3: its text is the reasoning"),
+        (
+            r#"{"model_name": "x", "example": []} {"model_name": "y", "example": []}"#,
+            "the responses of y, and an earlier file those of x",
+        ),
     ];
     for (line, cause) in cases {
         let good = lines([1, 2].map(|id| json!({"id": id, "response": "2"})));
@@ -78,6 +83,47 @@ fn a_bad_response_is_named_and_leaves_no_run() {
         assert!(message.contains("given.jsonl") && message.contains(cause), "{message}");
         assert!(!shop.path("runs").exists());
     }
+}
+
+#[test]
+fn a_key_is_never_a_piece_of_its_reference() {
+    let shop = Workshop::new();
+    fs::write(shop.path("sums.csv"), "id,question,answer\n1,When?,3:30\n").unwrap();
+    fs::write(shop.path("given.jsonl"), r#"{"id": 1, "response": "30"}"#).unwrap();
+    let refused = shop.command(MARK_SUMS).assert().code(2);
+    assert!(String::from_utf8_lossy(&refused.get_output().stderr).contains("stands alone"));
+}
+
+/// A run of one conversation with two turns, as though a model had written and scored them.
+fn with_conversation() -> Workshop {
+    let shop = Workshop::new();
+    let turns =
+        ["user", "assistant", "user", "assistant"].map(|by| json!({"role": by, "content": by}));
+    fs::write(shop.path("chat.jsonl"), lines([json!({"id": "c", "messages": turns})])).unwrap();
+    let reference = json!({"logprob": -3, "tokens": 2});
+    let response = json!({"text": "a", "ending": "finished", "tokens": 1, "reference": reference});
+    let given = ["c#1", "c#2"].map(|id| json!({"id": id, "response": response}));
+    fs::write(shop.path("given.jsonl"), lines(given)).unwrap();
+    shop.command("mark chat.jsonl --responses given.jsonl --out run").assert().success();
+    shop
+}
+
+#[test]
+fn the_perplexities_of_one_conversation_are_too_few_to_compare() {
+    let refused =
+        with_conversation().command("compare run run --metric perplexity").assert().code(2);
+    assert!(String::from_utf8_lossy(&refused.get_output().stderr).contains("needs two"));
+}
+
+#[test]
+fn a_negative_bertscore_is_reported_as_it_is() {
+    let shop = with_conversation();
+    let path = shop.path("run/records.jsonl");
+    let records = fs::read_to_string(&path).unwrap();
+    fs::write(path, records.replace(r#""ending""#, r#""bertscore":-0.25,"ending""#)).unwrap();
+    let found = &report(&mut shop.command("report run"))["metrics"]["bertscore"];
+    let [low, value, high] = ["low", "value", "high"].map(|end| found[end].as_f64().unwrap());
+    assert!(-1.0 <= low && low < value && value == -0.25 && value < high, "{found}");
 }
 
 /// One function, and four samples of which one is right.
@@ -101,6 +147,15 @@ fn several_samples_give_pass_at_k() {
     let metrics = &report(&mut command)["metrics"];
     let [one, two] = ["pass@1", "pass@2"].map(|name| metrics[name]["value"].as_f64().unwrap());
     assert!(one == 0.25 && (two - 0.5).abs() < 1e-12 && metrics.get("pass@5").is_none());
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn code_that_was_not_run_is_run_once_there_is_a_sandbox() {
+    let (shop, _) = with_code();
+    let command = || shop.command("mark code.jsonl --responses given.jsonl");
+    assert_eq!(report(command().env("PATH", ""))["metrics"], json!({}));
+    assert_eq!(report(&mut command())["metrics"]["pass@1"]["value"], 0.25);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod algebra;
 mod answer;
 mod expression;
+mod prose;
 mod tokens;
 mod units;
 
@@ -12,6 +13,7 @@ use regex::Regex;
 
 use algebra::Algebra;
 use expression::Parser;
+pub use prose::{SCALES, last_number, leading_number, numbers};
 use tokens::Token;
 
 /// A longer answer equals only its own copy.
@@ -20,14 +22,44 @@ const MOST_BYTES: usize = 2000;
 /// What the last `\boxed` or `\fbox` holds. `None` if that one is empty or is never closed: an
 /// earlier box is not the final answer.
 pub fn last_boxed(text: &str) -> Option<&str> {
-    let ends = [r"\boxed", r"\fbox"].map(|name| text.rfind(name).map(|at| at + name.len()));
-    let rest = &text[ends.into_iter().max()??..];
-    let content = match rest.trim_start().strip_prefix('{') {
-        Some(inside) => &inside[..closing_brace(inside)?],
+    last_box(text).map(|(_, content, _)| content)
+}
+
+/// The same, as a list with the boxes that only "and", "or" or a comma parts from it. Two forms of
+/// one value count once.
+pub fn boxed_result(text: &str) -> Option<String> {
+    let (mut before, last, _) = last_box(text)?;
+    let mut members = vec![last];
+    while let Some((earlier, member, _)) = last_box(before).filter(|(.., gap)| is_joint(gap)) {
+        before = earlier;
+        members.push(member);
+    }
+    members.dedup_by(|a, b| equivalent(a, b));
+    members.reverse();
+    Some(members.join(", "))
+}
+
+/// Whether the text between two formulas only makes a list of them, as `$ or $x =` does.
+pub fn is_joint(gap: &str) -> bool {
+    static JOINT: LazyLock<Regex> = LazyLock::new(|| {
+        let layout = r"(?:[ $*{}]|\\(?:[(), ]|q?quad|text))*";
+        Regex::new(&format!(r"^{layout}(?:(?:[,，、和或]|and|or){layout})+(?:[a-z] ?= ?)?$"))
+            .expect("the pattern is valid")
+    });
+    JOINT.is_match(gap)
+}
+
+/// The text before the last box, in it, and after it.
+fn last_box(text: &str) -> Option<(&str, &str, &str)> {
+    let (start, rest) = text.rmatch_indices('\\').find_map(|(at, _)| {
+        Some((at, [r"\boxed", r"\fbox"].iter().find_map(|name| text[at..].strip_prefix(name))?))
+    })?;
+    let (content, after) = match rest.trim_start().strip_prefix('{') {
+        Some(inside) => inside.split_at(closing_brace(inside)?),
         // Some of MATH's solutions write `$\boxed 9$`.
-        None => rest.strip_prefix(' ')?.lines().next()?.split_once('$')?.0,
+        None => rest.strip_prefix(' ')?.split_once('$').filter(|(it, _)| !it.contains('\n'))?,
     };
-    Some(content.trim()).filter(|content| !content.is_empty())
+    Some((&text[..start], content.trim(), after)).filter(|(_, content, _)| !content.is_empty())
 }
 
 /// Where the group that is open at the start of `text` closes.
@@ -44,21 +76,6 @@ fn closing_brace(text: &str) -> Option<usize> {
         }
     }
     None
-}
-
-/// The numbers in a text, in order and as written, such as `-$1,250.50` or `3/4`. Compare them
-/// with [`equivalent`].
-pub fn numbers(text: &str) -> impl Iterator<Item = &str> {
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-        // A dash straight after a word or a digit is no sign.
-        let sign = r"(?:(?-u:\B)[-−](?:\\?\$)?)?";
-        let whole = r"[0-9]{1,3}(?:(?:,|\{,\}|,\\!)[0-9]{3})+(?-u:\b)|[0-9]+";
-        let digits = format!(r"(?:{whole})(?:\.[0-9]+|/[0-9]+)?|(?-u:\B)\.[0-9]+");
-        let fraction = r"(?:[0-9]+ ?)?\\[dt]?frac\{[0-9]+\}\{[0-9]+\}";
-        let mixed = "[0-9]+ [0-9]/[0-9]+";
-        Regex::new(&format!("{sign}(?:{fraction}|{mixed}|{digits})")).expect("the pattern is valid")
-    });
-    NUMBER.find_iter(text).map(|number| number.as_str())
 }
 
 /// Whether an answer, in LaTeX or plain text, says what the reference says.
