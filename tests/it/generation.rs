@@ -1,7 +1,7 @@
 //! The engine's generation: together against alone, endings, sampling, and transformers' text.
 
 use logitmark::engine::{
-    Ending, Engine, Generated, Generation, Kernels, RequestIndex, Sampling, Scorer, Settings,
+    Ending, Engine, Generated, Generation, Kernels, RequestIndex, Sampling, Scorer,
 };
 use serde::Deserialize;
 
@@ -129,13 +129,11 @@ fn greedy_text_is_that_of_transformers_up_to_its_first_near_tie() {
         text: String,
         finished: bool,
     }
-    let file = std::env::var("LOGITMARK_TEST_TEXTS");
-    let file = file.as_deref().unwrap_or("tests/fixtures/smollm2-135m-texts.jsonl");
-    let lines = std::fs::read_to_string(file).unwrap();
+    let lines = std::fs::read_to_string("tests/fixtures/smollm2-135m-texts.jsonl").unwrap();
     let references: Vec<Reference> =
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let path = logitmark::model::resolve("smollm2-135m:F16", &|_| {}).unwrap().path;
-    let mut engine = Engine::load(&path, &Settings::default()).unwrap();
+    let mut engine = Engine::load(&path, &on_cpu(None, 512, 1)).unwrap();
     let texts =
         engine.generate_all(references.iter().map(|row| greedy(&row.prompt, row.new_tokens)));
     for (ours, theirs) in texts.unwrap().iter().zip(&references) {
