@@ -2,14 +2,12 @@
 //! token more for every text that has begun, so a text that ends makes room for the next at once.
 
 use anyhow::{Context as _, Result};
-use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::draft::Draft;
-use super::llama::{Context, Vocabulary};
+use super::llama::Context;
 use super::plan::{Grower, Limits, Schedule, Trie, TrieBuilder};
-use super::tokenize::{Markers, Tokenizer};
-use super::window::{WINDOW_BYTES, admit};
+use super::window::{Intake, WINDOW_BYTES};
 use super::{Generated, Generation, RequestIndex, Usage};
 
 /// The last texts of a window have few neighbours, which costs little once in so many.
@@ -17,12 +15,7 @@ const WINDOW_GENERATIONS: usize = 4_096;
 
 pub struct Generator<'e> {
     pub generations: &'e mut (dyn Iterator<Item = Result<Generation>> + Send),
-    pub vocabulary: Vocabulary<'e>,
-    pub markers: &'e Markers,
-    pub workers: &'e ThreadPool,
-    pub context: usize,
-    /// Texts that may grow longer than this get a trie of their own.
-    pub short_limit: Option<usize>,
+    pub intake: Intake<'e>,
     pub taken: usize,
     pub usage: Usage,
 }
@@ -41,18 +34,17 @@ impl Generator<'_> {
             bytes += generation.prompt.len();
             generations.push(generation);
         }
-        let mut tokenizer = Tokenizer::new(self.vocabulary, self.markers);
+        let mut tokenizer = self.intake.tokenizer();
         let (mut drafts, mut builders) = (Vec::new(), <[TrieBuilder; 2]>::default());
         for (index, generation) in (self.taken..).zip(&generations) {
             let mut begin = || {
                 let prompt = tokenizer.generation(generation)?;
                 let longest = prompt.tokens.len().saturating_add(generation.new_tokens);
-                admit(longest, self.context)?;
+                let trie = self.intake.trie_for(longest)?;
                 let draft = Draft::new(index, generation, &prompt)?;
-                let is_long = self.short_limit.is_some_and(|limit| longest - 1 > limit);
                 // The last new token is chosen, never evaluated.
                 let growth = generation.new_tokens - 1;
-                builders[usize::from(is_long)].add_growing(drafts.len(), &prompt.tokens, growth);
+                builders[trie].add_growing(drafts.len(), &prompt.tokens, growth);
                 anyhow::Ok(draft)
             };
             let draft = begin().context(RequestIndex(index))?;
@@ -81,8 +73,8 @@ impl Generator<'_> {
             self.usage.evaluated_tokens += batch.token_count;
             self.usage.logit_rows += batch.rows.len();
 
-            let (logits, vocabulary) = (context.evaluate(&batch)?, self.vocabulary);
-            let results: Vec<_> = self.workers.install(|| {
+            let (logits, vocabulary) = (context.evaluate(&batch)?, self.intake.vocabulary);
+            let results: Vec<_> = self.intake.workers.install(|| {
                 let drafts = begun.par_iter_mut().zip(logits);
                 drafts.map(|(draft, logits)| draft.extend(logits, vocabulary)).collect()
             });

@@ -12,8 +12,8 @@ use super::llama::{self, Context, Device, Header, Model, Placement};
 use super::logits::{BROKEN, log_normalizer};
 use super::plan::{Batch, Limits, Schedule};
 use super::sizing::Sizing;
-use super::tokenize::{Markers, Tokenized, Tokenizer};
-use super::window::{Tally, Windows};
+use super::tokenize::{Markers, Tokenized};
+use super::window::{Intake, Tally, Windows};
 use super::{
     ChatTemplate, Description, Generated, Generation, Kernels, Request, RequestIndex, Scored,
     Scorer, Settings, TextTokens, Usage,
@@ -140,8 +140,18 @@ impl Engine {
 
     /// The tokens that would be scored for each request.
     pub fn tokenize(&self, requests: &[Request]) -> Result<Vec<Tokenized>> {
-        let mut tokenizer = Tokenizer::new(self.model.vocabulary(), &self.markers);
+        let mut tokenizer = self.intake().tokenizer();
         requests.iter().map(|request| tokenizer.request(request, usize::MAX)).collect()
+    }
+
+    fn intake(&self) -> Intake<'_> {
+        Intake {
+            vocabulary: self.model.vocabulary(),
+            markers: &self.markers,
+            workers: &self.workers,
+            context: self.description.context,
+            short_limit: self.sizing.short_rope_limit,
+        }
     }
 
     fn context(&self, limits: Limits) -> Result<Context<'_>> {
@@ -198,14 +208,13 @@ impl Scorer for Engine {
         if bytes + 2 <= self.description.context {
             return Ok(None);
         }
-        let needed = Tokenizer::new(self.model.vocabulary(), &self.markers)
-            .request(request, self.description.context)?
-            .longest();
+        let needed =
+            self.intake().tokenizer().request(request, self.description.context)?.longest();
         Ok((needed > self.description.context).then_some(needed))
     }
 
     fn tokens(&self, text: &str) -> Result<TextTokens> {
-        Tokenizer::new(self.model.vocabulary(), &self.markers).whole_text(text)
+        self.intake().tokenizer().whole_text(text)
     }
 
     fn score(
@@ -213,15 +222,7 @@ impl Scorer for Engine {
         requests: &mut (dyn Iterator<Item = Result<Request>> + Send),
         on_batch: &mut dyn FnMut(Vec<Scored>) -> Result<()>,
     ) -> Result<Usage> {
-        let mut windows = Windows {
-            requests,
-            vocabulary: self.model.vocabulary(),
-            markers: &self.markers,
-            workers: &self.workers,
-            context: self.description.context,
-            short_limit: self.sizing.short_rope_limit,
-            taken: 0,
-        };
+        let mut windows = Windows { requests, intake: self.intake(), taken: 0 };
         std::thread::scope(|scope| {
             // The next window is read and tokenized while this one is evaluated.
             let (sender, receiver) = mpsc::sync_channel(0);
@@ -253,7 +254,7 @@ impl Scorer for Engine {
     }
 
     fn generation_overflow(&self, generation: &Generation) -> Result<Option<usize>> {
-        let mut tokenizer = Tokenizer::new(self.model.vocabulary(), &self.markers);
+        let mut tokenizer = self.intake().tokenizer();
         let needed =
             tokenizer.generation(generation)?.tokens.len().saturating_add(generation.new_tokens);
         Ok((needed > self.description.context).then_some(needed))
@@ -264,16 +265,8 @@ impl Scorer for Engine {
         generations: &mut (dyn Iterator<Item = Result<Generation>> + Send),
         on_batch: &mut dyn FnMut(Vec<Generated>) -> Result<()>,
     ) -> Result<Usage> {
-        let mut generator = Generator {
-            generations,
-            vocabulary: self.model.vocabulary(),
-            markers: &self.markers,
-            workers: &self.workers,
-            context: self.description.context,
-            short_limit: self.sizing.short_rope_limit,
-            taken: 0,
-            usage: Usage::default(),
-        };
+        let mut generator =
+            Generator { generations, intake: self.intake(), taken: 0, usage: Usage::default() };
         while let Some(mut window) = generator.take()? {
             for trie in &window.tries {
                 let limits = self.sizing.growing_limits(trie.shape);

@@ -27,14 +27,33 @@ pub struct Window {
     pub requested_tokens: usize,
 }
 
-pub struct Windows<'e> {
-    pub requests: &'e mut (dyn Iterator<Item = Result<Request>> + Send),
+/// What it takes to turn prompts into tries.
+#[derive(Clone, Copy)]
+pub struct Intake<'e> {
     pub vocabulary: Vocabulary<'e>,
     pub markers: &'e Markers,
     pub workers: &'e ThreadPool,
     pub context: usize,
-    /// Requests longer than this get a trie of their own.
     pub short_limit: Option<usize>,
+}
+
+impl<'e> Intake<'e> {
+    pub fn tokenizer(self) -> Tokenizer<'e> {
+        Tokenizer::new(self.vocabulary, self.markers)
+    }
+
+    /// Which of two tries takes a path of so many tokens: those past the short limit run apart.
+    pub fn trie_for(self, tokens: usize) -> Result<usize> {
+        if tokens > self.context {
+            refuse!("it needs {tokens} tokens, and the context holds {}", self.context);
+        }
+        Ok(usize::from(self.short_limit.is_some_and(|limit| tokens - 1 > limit)))
+    }
+}
+
+pub struct Windows<'e> {
+    pub requests: &'e mut (dyn Iterator<Item = Result<Request>> + Send),
+    pub intake: Intake<'e>,
     pub taken: usize,
 }
 
@@ -55,13 +74,13 @@ impl Windows<'_> {
             return Ok(None);
         }
 
-        let (vocabulary, markers, context) = (self.vocabulary, self.markers, self.context);
-        let tokenized: Vec<_> = self.workers.install(|| {
+        let intake = self.intake;
+        let tokenized: Vec<_> = intake.workers.install(|| {
             let requests = requests.par_iter().with_min_len(32).with_max_len(128);
             requests
                 .map_init(
-                    || Tokenizer::new(vocabulary, markers),
-                    |tokenizer, request| tokenizer.request(request, context),
+                    || intake.tokenizer(),
+                    |tokenizer, request| tokenizer.request(request, intake.context),
                 )
                 .collect()
         });
@@ -69,12 +88,10 @@ impl Windows<'_> {
         let mut builders: [TrieBuilder; 2] = Default::default();
         for tokenized in tokenized {
             let index = self.taken + tallies.len();
-            let tokenized = tokenized
-                .and_then(|tokenized| admit(tokenized.longest(), context).map(|()| tokenized))
-                .context(RequestIndex(index))?;
-            let is_long = self.short_limit.is_some_and(|limit| tokenized.longest() - 1 > limit);
+            let tokenized = tokenized.context(RequestIndex(index))?;
+            let trie = intake.trie_for(tokenized.longest()).context(RequestIndex(index))?;
             let Tokenized { prefix, tails, prompt_tokens, added_tokens } = tokenized;
-            builders[usize::from(is_long)].add(tallies.len(), &prefix, &tails);
+            builders[trie].add(tallies.len(), &prefix, &tails);
             let continuation_tokens: Vec<_> = tails.iter().map(Vec::len).collect();
             let reads_left = continuation_tokens.iter().sum();
             requested_tokens += prefix.len() + reads_left - tails.len();
@@ -86,11 +103,4 @@ impl Windows<'_> {
         self.taken += tallies.len();
         Ok(Some(Window { tallies, tries: TrieBuilder::finish_all(builders), requested_tokens }))
     }
-}
-
-pub fn admit(tokens: usize, context: usize) -> Result<()> {
-    if tokens > context {
-        refuse!("it needs {tokens} tokens, and the context holds {context}");
-    }
-    Ok(())
 }

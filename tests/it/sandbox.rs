@@ -61,7 +61,7 @@ fn a_program_is_held_to_its_limits() {
     assert_fails("bytearray(300 << 20)", "MemoryError");
     assert_fails("import os\nos.memfd_create('more')", "PermissionError");
     assert_fails(
-        "import socket\nout = socket.socket(fileno=1)\nout.shutdown(2)",
+        "import os, socket\nsocket.socket(fileno=os.dup(1)).shutdown(2)",
         "PermissionError",
     );
     assert_fails("import os\nos.fork()", "PermissionError");
