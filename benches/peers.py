@@ -100,7 +100,10 @@ def compare(args: argparse.Namespace, name: str, folder: Path) -> None:
         if kind == "server" and args.llama_bin:
             sample = requests[: len(requests) // 4]
             settings = GENERATING_SETTINGS if "stop" in sample[0] else SERVER_SETTINGS
-            slots, flash = min(settings, key=lambda pair: server(pair[0], pair[1], sample).seconds)
+            if args.server:
+                slots, flash = int(args.server[0]), args.server[1]
+            else:
+                slots, flash = min(settings, key=lambda pair: server(*pair, sample).seconds)
             return f"llama-server -np {slots} -fa {flash}", lambda: server(slots, flash, requests)
         if kind == "perplexity" and args.llama_bin:
             program = args.llama_bin / "llama-perplexity"
@@ -144,6 +147,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--skip", nargs="+", choices=["perplexity", "server"], default=[])
     parser.add_argument("--rounds", type=int, default=1, help="take the median of so many")
+    parser.add_argument("--server", nargs=2, metavar=("SLOTS", "FLASH"), help="try no others")
     args = parser.parse_args()
     print("| Workload | Runner | Seconds | Peak MB | Time against logitmark's |")
     print("|---|---|---|---|---|")

@@ -67,7 +67,7 @@ impl Engine {
             // Many threads need more tokens to keep them all busy. Beside a large model's weights,
             // a large batch's memory hardly counts.
             Kernels::Logitmark => {
-                let least = if model.parameters() < 1_000_000_000 { 704 } else { 1536 };
+                let least = if model.parameters() < 1_000_000_000 { 640 } else { 1536 };
                 (least.max(256 * threads) * header.experts_per_used).min(4096)
             }
             // llama.cpp's attention pays for the other requests in a batch, which a GPU can afford.
