@@ -103,7 +103,9 @@ def compare(args: argparse.Namespace, name: str, folder: Path) -> None:
             if args.server:
                 slots, flash = int(args.server[0]), args.server[1]
             else:
-                slots, flash = min(settings, key=lambda pair: server(*pair, sample).seconds)
+                slots, flash = min(
+                    settings, key=lambda pair: server(pair[0], pair[1], sample).seconds
+                )
             return f"llama-server -np {slots} -fa {flash}", lambda: server(slots, flash, requests)
         if kind == "perplexity" and args.llama_bin:
             program = args.llama_bin / "llama-perplexity"
