@@ -21,6 +21,7 @@ MMLU = ["mmlu", "--subjects", "anatomy,management"]
 # Slots, and flash attention.
 SERVER_SETTINGS = [(1, "on"), (2, "on"), (4, "on"), (1, "off")]
 GENERATING_SETTINGS = [(4, "on"), (8, "on"), (8, "off"), (16, "on"), (16, "off")]
+GPU_SETTINGS = [(1, "on"), (4, "on"), (16, "on"), (50, "on"), (100, "on")]
 
 
 @dataclass
@@ -39,6 +40,7 @@ WORKLOADS = {
     "1.7b": Workload(
         "smollm2-1.7b-instruct:Q4_K_M", [*MMLU, "--limit", "30"], ["server"], 1610.6e6
     ),
+    "many": Workload("smollm2-135m:Q8_0", ["mmlu", "--limit", "40"], ["server"], SMALL),
     "gsm8k": Workload(
         "smollm2-135m:Q8_0",
         ["gsm8k", "--limit", "100", "--new-tokens", str(runners.NEW_TOKENS)],
@@ -81,11 +83,12 @@ def compare(args: argparse.Namespace, name: str, folder: Path) -> None:
     requests: list[Request] = [json.loads(line) for line in lines if line]
     # Every program reads this one file, already on disk and hashed.
     model, (checkpoint, quant) = folder / "model.gguf", workload.model.split(":")
+    checkpoint, on_cpu = args.checkpoint or checkpoint, args.device == "cpu"
     output_of(args.logitmark, "convert", checkpoint, "--quant", quant, "--out", model)
     output_of(args.logitmark, "score", "-m", model, os.devnull)
 
     def logitmark(kernels: str) -> Measure:
-        engine = ["--device", "cpu", "--threads", threads, "--kernels", kernels]
+        engine = ["--device", args.device, "--threads", threads, "--kernels", kernels]
         shutil.rmtree(folder / kernels, ignore_errors=True)
         command = [args.logitmark, "run", "-m", model, *items, *engine]
         return runners.measure([*command, "--out", folder / kernels])
@@ -98,8 +101,11 @@ def compare(args: argparse.Namespace, name: str, folder: Path) -> None:
         if kind == "kernels":
             return "--kernels llama", lambda: logitmark("llama")
         if kind == "server" and args.llama_bin:
-            sample = requests[: len(requests) // 4]
-            settings = GENERATING_SETTINGS if "stop" in sample[0] else SERVER_SETTINGS
+            generates = "stop" in requests[0]
+            # A quarter of the texts would leave most of a GPU's slots empty.
+            sample = requests if generates and not on_cpu else requests[: len(requests) // 4]
+            settings = GENERATING_SETTINGS if generates else SERVER_SETTINGS
+            settings = settings if on_cpu else GPU_SETTINGS
             if args.server:
                 slots, flash = int(args.server[0]), args.server[1]
             else:
@@ -118,35 +124,40 @@ def compare(args: argparse.Namespace, name: str, folder: Path) -> None:
         return None
 
     chosen = (peer(kind) for kind in workload.peers if kind not in args.skip)
-    programs = {"logitmark": lambda: logitmark("logitmark"), **dict(filter(None, chosen))}
+    kernels = "logitmark" if on_cpu else "llama"
+    programs = {"logitmark": lambda: logitmark(kernels), **dict(filter(None, chosen))}
     # In turns, so that a slow spell of the machine falls on all of them.
     rounds = [[run() for run in programs.values()] for _ in range(args.rounds)]
     ranked = [
         sorted(measures, key=lambda one: one.seconds) for measures in zip(*rounds, strict=True)
     ]
     ours = ranked[0][args.rounds // 2].seconds
-    manifest = json.loads((folder / "logitmark/run.json").read_text("utf-8"))
+    manifest = json.loads((folder / kernels / "run.json").read_text("utf-8"))
     tokens = manifest["work"][0]["evaluated_tokens"]
-    share = 2 * workload.weights * tokens / ours / (arithmetic_peak(folder) * threads)
+    work = f"{len(requests)} items, {tokens} tokens"
+    if on_cpu and shutil.which("rustc"):
+        share = 2 * workload.weights * tokens / ours / (arithmetic_peak(folder) * threads)
+        work += f", {share:.0%} of peak"
     for runner, measures in zip(programs, ranked, strict=True):
         median = measures[args.rounds // 2]
         seconds = f"{median.seconds:.2f} ({measures[0].seconds:.2f} to {measures[-1].seconds:.2f})"
-        note = f"{median.seconds / ours:.2f}x"
-        if runner == "logitmark":
-            note = f"{len(requests)} items, {tokens} tokens, {share:.0%} of peak"
+        note = work if runner == "logitmark" else f"{median.seconds / ours:.2f}x"
         print(f"| {name} | {runner} | {seconds} | {median.megabytes:.0f} | {note} |", flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser, usual = argparse.ArgumentParser(description=__doc__), [*WORKLOADS]
+    usual.remove("many")
     parser.add_argument("--logitmark", type=Path, default=ROOT / "target/release/logitmark")
     parser.add_argument("--llama-bin", type=Path, help="holds llama-server and llama-perplexity")
     parser.add_argument("--lm-eval", type=Path, help="the lm_eval program")
     parser.add_argument(
         "--data", type=Path, help="has a folder for each benchmark; else they download"
     )
+    parser.add_argument("--device", default="cpu", help="for a GPU, build llama.cpp for it too")
+    parser.add_argument("--checkpoint", help="a folder to use instead of each workload's model")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=usual)
     parser.add_argument("--skip", nargs="+", choices=["perplexity", "server"], default=[])
     parser.add_argument("--rounds", type=int, default=1, help="take the median of so many")
     parser.add_argument("--server", nargs=2, metavar=("SLOTS", "FLASH"), help="try no others")
