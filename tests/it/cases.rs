@@ -7,9 +7,9 @@ use logitmark::record::Run;
 use serde_json::{Value, json};
 
 use crate::compare::{model, quiz};
-use crate::run_command::Folder;
 use crate::support::data::load_file;
 use crate::support::fake::{Fake, exam, item};
+use crate::support::folder::Folder;
 
 /// Each item has its key, and a question that gives its options' probabilities.
 pub fn told(items: &[(&str, &str)]) -> Loaded {

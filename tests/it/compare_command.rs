@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::compare::{model, quiz};
-use crate::run_command::Folder;
+use crate::support::folder::Folder;
 use crate::support::tiny::{Arch, Tiny};
 
 fn with_two_models(items: usize) -> Folder {

@@ -5,9 +5,9 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::compare::{model, quiz};
-use crate::run_command::Folder;
 use crate::support::data::{copy, load, shared};
 use crate::support::fake::Fake;
+use crate::support::folder::Folder;
 
 fn exported(folder: &Folder, arguments: &str) -> Value {
     serde_json::from_str(&folder.expect(0, &format!("export {arguments}")).0).unwrap()

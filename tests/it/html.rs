@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use crate::cases::{mark_sums, obedient, told};
 use crate::compare::{model, quiz};
-use crate::run_command::Folder;
 use crate::support::chromium::ask;
 use crate::support::data::{copy, load};
 use crate::support::fake::{Fake, exam};
+use crate::support::folder::Folder;
 use crate::support::tiny::{Arch, Tiny};
 
 const DESK: (u32, &str) = (1280, "light");

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::run_command::Folder;
+use crate::support::folder::Folder;
 
 #[expect(dead_code, reason = "its main")]
 #[path = "../../docs/examples/read_run.rs"]

@@ -11,9 +11,9 @@ use logitmark::stats::Intervals;
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use crate::run_command::Folder;
 use crate::support::data::{copy, load, shared};
 use crate::support::fake::Fake;
+use crate::support::folder::Folder;
 use crate::support::tiny::{Arch, Tiny};
 use crate::support::written::{answered, assert_near, question, store, warnings};
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use tiny_http::{Header, Response, Server};
 
-use crate::run_command::Folder;
+use crate::support::folder::Folder;
 use crate::support::written::{answered, assert_near, warnings};
 
 const KEY: &str = "sk-made-up-for-this-test";

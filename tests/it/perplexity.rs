@@ -5,7 +5,7 @@ use std::fs;
 use logitmark::engine::{Engine, Request, Scorer, Settings, TokenSpan};
 use serde_json::Value;
 
-use crate::run_command::Folder;
+use crate::support::folder::Folder;
 
 fn with_text() -> (Folder, String) {
     let text: String = (0..40).map(|row| format!("Line {row} of a text, 第{row}行.\n")).collect();

@@ -14,9 +14,9 @@ use logitmark::stats::Intervals;
 use serde::Deserialize;
 use tempfile::tempdir;
 
-use crate::run_command::Folder;
 use crate::support::data::assert_refused;
 use crate::support::fake::{Fake, assert_figures, exam};
+use crate::support::folder::Folder;
 use crate::sweeps::{always_a, attempt, reader};
 
 /// From `scripts/reference_bias.py`.

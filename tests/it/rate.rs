@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::run_command::Folder;
+use crate::support::folder::Folder;
 use crate::support::written::{answered, assert_near, warnings};
 
 type Sheet = Vec<Vec<String>>;

@@ -2,59 +2,17 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::process::{Command, Output};
 
 use serde_json::Value;
-use tempfile::TempDir;
 
+use crate::support::folder::{Folder, texts};
 use crate::support::tiny::{Arch, Tiny};
 
-/// A working directory with `a.gguf`, and `quiz.csv` of so many items.
-pub struct Folder(TempDir);
-
-impl Folder {
-    pub fn new(items: usize) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        Tiny::new(Arch::Llama).write(folder.path("a.gguf"));
-        let row = |row| format!("{row} is the number of this question; which is it?,w,x,y,z,B\n");
-        let rows: String = (0..items).map(row).collect();
-        fs::write(folder.path("quiz.csv"), format!("question,A,B,C,D,answer\n{rows}")).unwrap();
-        folder
-    }
-
-    pub fn path(&self, name: &str) -> std::path::PathBuf {
-        self.0.path().join(name)
-    }
-
-    /// Runs the arguments in a shell, after its `setup`.
-    pub fn command(&self, setup: &str, arguments: &str) -> Command {
-        let mut command = Command::new("sh");
-        command.args(["-c", &format!("{setup}\nexec \"$0\" {arguments}")]);
-        command.arg(env!("CARGO_BIN_EXE_logitmark")).current_dir(self.0.path());
-        command.env("LOGITMARK_CACHE", self.path("cache"));
-        command
-    }
-
-    pub fn expect(&self, status: i32, arguments: &str) -> (String, String) {
-        texts(status, self.command("", arguments).output().unwrap())
-    }
-
-    pub fn json(&self, status: i32, arguments: &str) -> Value {
-        serde_json::from_str(&self.expect(status, &format!("{arguments} --format json")).0).unwrap()
-    }
-
-    fn assert_finished(&self, run: &str, items: usize) {
-        let log = fs::read_to_string(self.path(run).join("records.jsonl")).unwrap();
-        let id = |line| serde_json::from_str::<Value>(line).unwrap()["id"].to_string();
-        assert_eq!(log.lines().map(id).collect::<HashSet<_>>().len(), items);
-        assert_eq!(log.lines().count(), items);
-    }
-}
-
-pub fn texts(status: i32, output: Output) -> (String, String) {
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert_eq!(output.status.code(), Some(status), "{err}");
-    (out, err)
+fn assert_finished(folder: &Folder, run: &str, items: usize) {
+    let log = fs::read_to_string(folder.path(run).join("records.jsonl")).unwrap();
+    let id = |line| serde_json::from_str::<Value>(line).unwrap()["id"].to_string();
+    assert_eq!(log.lines().map(id).collect::<HashSet<_>>().len(), items);
+    assert_eq!(log.lines().count(), items);
 }
 
 #[test]
@@ -64,7 +22,7 @@ fn run_prints_the_report_that_report_prints_again() {
     let report = folder.json(0, "run -m a.gguf quiz.csv");
     let run = report["run"].as_str().unwrap();
     assert!(run.starts_with("runs/a"), "{run}");
-    folder.assert_finished(run, 12);
+    assert_finished(&folder, run, 12);
     assert_eq!(folder.expect(0, &format!("report {run}")).0, table);
     let tokens = |name: &str| report["work"][format!("{name}_tokens")].as_u64().unwrap();
     assert!(0 < tokens("evaluated") && tokens("evaluated") < tokens("requested"));
@@ -129,5 +87,5 @@ fn a_run_that_ran_out_of_space_carries_on() {
     }
     assert_eq!(folder.json(0, "report run")["complete"], false);
     assert!(folder.expect(0, arguments).1.contains("Resuming"));
-    folder.assert_finished("run", 40);
+    assert_finished(&folder, "run", 40);
 }

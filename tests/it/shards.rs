@@ -15,9 +15,9 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::engine::has_our_kernels;
-use crate::run_command::Folder;
 use crate::support::data::{assert_refused, load_file};
 use crate::support::fake::{Fake, exam, item};
+use crate::support::folder::Folder;
 use crate::support::tiny::{Arch, Tiny};
 use crate::support::tiny_checkpoint::TinyCheckpoint;
 use crate::support::workshop::Workshop;

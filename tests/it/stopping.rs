@@ -14,8 +14,8 @@ use logitmark::run::Stop;
 use logitmark::stats::Intervals;
 use tempfile::tempdir;
 
-use crate::run_command::Folder;
 use crate::support::fake::{Fake, exam};
+use crate::support::folder::Folder;
 use crate::sweeps::{reader, seeds};
 
 fn precision(reach: f64) -> Stop {

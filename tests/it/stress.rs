@@ -11,8 +11,8 @@ use logitmark::benchmark::Selection;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::run_command::{Folder, texts};
 use crate::support::data::{assert_refused, load_file, parquet, xlsx, zip};
+use crate::support::folder::{Folder, texts};
 use crate::support::tiny::{Arch, Tiny};
 use crate::support::tiny_checkpoint::TinyCheckpoint;
 use crate::support::workshop::Workshop;

@@ -16,9 +16,9 @@ use logitmark::stats::Intervals;
 use serde_json::Value;
 use tempfile::tempdir;
 
-use crate::run_command::Folder;
 use crate::support::data::assert_refused;
 use crate::support::fake::{Fake, assert_figures, exam, item};
+use crate::support::folder::Folder;
 
 pub fn seeds(seeds: usize, vary: &[Factor]) -> Design {
     let vary = (!vary.is_empty()).then(|| vary.iter().copied().collect());

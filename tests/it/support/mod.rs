@@ -3,6 +3,7 @@
 pub mod chromium;
 pub mod data;
 pub mod fake;
+pub mod folder;
 pub mod hub;
 pub mod tiny;
 pub mod tiny_checkpoint;
