@@ -8,7 +8,7 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::generate::Generator;
-use super::llama::{self, Context, Device, Header, Model, Placement};
+use super::llama::{self, Context, Device, Footprint, Header, Model, Placement};
 use super::logits::{BROKEN, log_normalizer};
 use super::plan::{Batch, Limits, Schedule};
 use super::sizing::Sizing;
@@ -19,6 +19,7 @@ use super::{
     Scorer, Settings, TextTokens, Usage,
 };
 use crate::error::{BadInput, refuse};
+use crate::memory::Memory;
 
 /// ggml's own limit.
 const MOST_THREADS: usize = 512;
@@ -41,6 +42,8 @@ pub struct Engine {
     /// For tokenizing and for reducing logits. The model runs on a context's own threads.
     workers: ThreadPool,
     sizing: Sizing,
+    /// Unset with a GPU, which refuses the memory that it lacks.
+    footprint: Option<Footprint>,
     /// Unless our kernels were asked for by name, which means that no batch may change a text.
     fewest_texts: usize,
     description: Description,
@@ -102,7 +105,8 @@ impl Engine {
         let workers = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
         let fewest_texts = if settings.kernels.is_some() { 0 } else { FEWEST_TEXTS };
         let markers = Markers::of(model.vocabulary())?;
-        Ok(Self { markers, model, workers, sizing, fewest_texts, description })
+        let footprint = gpus.is_empty().then(|| Footprint::measure(&model, kernels)).transpose()?;
+        Ok(Self { markers, model, workers, sizing, footprint, fewest_texts, description })
     }
 
     /// The longest text that the model was trained on, in tokens.
@@ -152,6 +156,15 @@ impl Engine {
             context: self.description.context,
             short_limit: self.sizing.short_rope_limit,
         }
+    }
+
+    /// The limits that `choose` gives, with a smaller batch if memory is short.
+    fn fitted(&self, choose: impl Fn(Sizing) -> Limits) -> Result<Limits> {
+        let Some((footprint, memory)) = self.footprint.zip(Memory::read()) else {
+            return Ok(choose(self.sizing));
+        };
+        let limits_for = |batch_tokens| choose(Sizing { batch_tokens, ..self.sizing });
+        footprint.fit(memory, self.sizing.batch_tokens, limits_for)
     }
 
     fn context(&self, limits: Limits) -> Result<Context<'_>> {
@@ -240,7 +253,7 @@ impl Scorer for Engine {
                 let mut window = window?;
                 usage.requested_tokens += window.requested_tokens;
                 for trie in &window.tries {
-                    let limits = self.sizing.limits(trie.shape);
+                    let limits = self.fitted(|sizing| sizing.limits(trie.shape))?;
                     let mut context = self.context(limits)?;
                     for batch in Schedule::new(trie, limits) {
                         usage.evaluated_tokens += batch.token_count;
@@ -269,7 +282,7 @@ impl Scorer for Engine {
             Generator { generations, intake: self.intake(), taken: 0, usage: Usage::default() };
         while let Some(mut window) = generator.take()? {
             for trie in &window.tries {
-                let limits = self.sizing.growing_limits(trie.shape);
+                let limits = self.fitted(|sizing| sizing.growing_limits(trie.shape))?;
                 let mut context = self.context(limits)?;
                 context.fewest_rows = self.fewest_texts;
                 generator.write((trie, limits), &mut context, &mut window.drafts, on_batch)?;

@@ -161,6 +161,17 @@ fn too_little_memory_is_named() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_cache_larger_than_the_machine_is_refused_before_it_is_made() {
+    let folder = Folder::new(1);
+    // A token takes 8 KiB.
+    let vast = Tiny { context: 1 << 30, layers: 32, kv_heads: 4, ..Tiny::new(Arch::Llama) };
+    vast.write(folder.path("vast.gguf"));
+    let (_, err) = folder.expect(3, "run -m vast.gguf quiz.csv --cot --new-tokens 1000000000");
+    assert!(err.contains("too little memory") && err.contains("over 8.19 TB"), "{err}");
+}
+
+#[test]
 fn a_model_cut_short_while_in_use_is_named() {
     let folder = Folder::new(2000);
     let mut command = folder.command("", "run -m a.gguf quiz.csv --out run --threads 1");

@@ -21,6 +21,7 @@ static LAST_WORD: OnceLock<fn(&Fatal)> = OnceLock::new();
 
 thread_local! {
     static ERRORS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+    static CAPTURED: RefCell<Option<String>> = const { RefCell::new(None) };
     static LOADING: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -46,6 +47,7 @@ pub fn install() {
         // SAFETY: llama.cpp passes a valid string.
         let line = unsafe { text(line) };
         LISTENER.get().inspect(|listener| listener(&line));
+        let _ = CAPTURED.try_with(|log| log.borrow_mut().iter_mut().for_each(|log| *log += &line));
         if level == sys::GGML_LOG_LEVEL_ERROR {
             // A line starts with the name of the function that wrote it.
             let cause = line.split_once(": ").map_or(line.as_str(), |(_, cause)| cause);
@@ -59,6 +61,12 @@ pub fn install() {
 /// The first error logged on this thread since the last call. Later ones only repeat it.
 pub fn take_errors() -> String {
     ERRORS.take().into_iter().next().unwrap_or_else(|| "llama.cpp gave no reason".into())
+}
+
+/// Runs a call, and returns what it logged too.
+pub fn captured<T>(work: impl FnOnce() -> T) -> (T, String) {
+    CAPTURED.set(Some(String::new()));
+    (work(), CAPTURED.take().unwrap_or_default())
 }
 
 /// Runs a call that reads a user's file.

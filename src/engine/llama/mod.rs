@@ -5,6 +5,7 @@
 mod context;
 mod devices;
 mod encoder;
+mod footprint;
 mod header;
 mod log;
 mod model;
@@ -15,6 +16,7 @@ mod vocabulary;
 pub use context::Context;
 pub use devices::{Device, Placement, devices, select};
 pub use encoder::{EncoderContext, MOST_TEXTS};
+pub use footprint::Footprint;
 pub use header::Header;
 pub use log::{Fatal, on_fatal, on_log};
 pub use model::Model;

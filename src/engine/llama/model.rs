@@ -10,6 +10,7 @@ use super::runtime::{c_path, text};
 use super::{Header, Placement, Vocabulary, log};
 use crate::engine::Kernels;
 use crate::error::{OrRefuse, refuse};
+use crate::memory::Memory;
 
 pub struct Model {
     pub(super) raw: NonNull<sys::llama_model>,
@@ -40,13 +41,16 @@ impl Model {
         let name = c_path(path)?;
         let mut gpus: Vec<_> =
             placement.gpus.iter().map(|gpu| gpu.handle()).chain([null_mut()]).collect();
+        let ceiling = Memory::read().and_then(|memory| memory.ceiling).unwrap_or(u64::MAX);
+        let can_copy_weights = header.file_bytes <= ceiling / 4 * 3;
         // SAFETY: the name and the null-terminated list of devices outlive the call.
         let raw = log::loading(|| unsafe {
             let mut params = sys::llama_model_default_params();
             params.devices = gpus.as_mut_ptr();
             params.n_gpu_layers = placement.gpu_layers.map_or(-1, |layers| layers as i32);
             // Repacked weights are a private copy, in a layout that only llama.cpp can read.
-            params.use_extra_bufts = kernels == Kernels::Llama;
+            // Unlike mapped ones, they cannot be dropped when memory is short.
+            params.use_extra_bufts = kernels == Kernels::Llama && can_copy_weights;
             sys::llama_model_load_from_file(name.as_ptr(), params)
         });
         let raw = NonNull::new(raw)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
 use indicatif::DecimalBytes;
 use serde::Deserialize;
@@ -25,8 +25,8 @@ use crate::model::source::Source;
 const CONFIG: &str = "config.json";
 const WHOLE: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
-/// Enough for the tokenizer and the quantizer's buffers; tensors are streamed.
-const WORKING_MEMORY: u64 = 400_000_000;
+/// What its buffers take at the least. Without it, tensors are streamed in small pieces.
+const QUANTIZER_BYTES: u64 = 45_000_000;
 
 pub struct Checkpoint<'a> {
     source: &'a Source,
@@ -101,7 +101,7 @@ impl<'a> Checkpoint<'a> {
         let mut metadata = architecture.describe(self.source, on_event)?;
         // Before a download too, at the least precision that it could turn out to have.
         let least = architecture.slots(&|_| false);
-        check_memory(self.plan_disk(&least, Precision::Bf16, out)?, on_event)?;
+        self.check_memory(self.plan_disk(&least, Precision::Bf16, out)?, on_event)?;
 
         let paths = self.shards.iter().map(|shard| self.source.file(shard, on_event));
         let weights = Weights::open(&paths.collect::<Result<Vec<_>>>()?)?;
@@ -135,20 +135,23 @@ impl<'a> Checkpoint<'a> {
         storage::check_space(storage::create_parent(out)?, result + scratch)?;
         Ok(result)
     }
-}
 
-fn check_memory(model_bytes: u64, on_event: &dyn Fn(Event)) -> Result<()> {
-    let Some(Memory { total, .. }) = Memory::read() else { return Ok(()) };
-    let (needed, has) = (DecimalBytes(WORKING_MEMORY), DecimalBytes(total));
-    ensure!(WORKING_MEMORY <= total, "{needed} of memory is needed, and there is {has}");
-    if model_bytes > total {
-        on_event(Event::Notice(format!(
-            "the model will take about {}, and this machine has {has} of memory: without a GPU \
-             that holds it, choose a smaller quantization",
-            DecimalBytes(model_bytes)
-        )));
+    fn check_memory(&self, model_bytes: u64, on_event: &dyn Fn(Event)) -> Result<()> {
+        let Some(memory) = Memory::read() else { return Ok(()) };
+        if let Some(shortfall) = self.quantization().and_then(|_| memory.shortfall(QUANTIZER_BYTES))
+        {
+            bail!("too little memory to quantize: {shortfall}");
+        }
+        if model_bytes > memory.total {
+            on_event(Event::Notice(format!(
+                "the model will take about {}, and there is {} of memory here: without a GPU that \
+                 holds it, choose a smaller quantization",
+                DecimalBytes(model_bytes),
+                DecimalBytes(memory.total)
+            )));
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// The weights, about to be written under llama.cpp's names.
