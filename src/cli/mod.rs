@@ -27,6 +27,7 @@ mod run;
 mod score;
 mod scoring;
 mod selection;
+mod stopwatch;
 mod transfer;
 mod typed;
 

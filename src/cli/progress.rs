@@ -7,6 +7,8 @@ use logitmark::judge;
 use logitmark::run::{Amount, Event};
 
 use super::process::say;
+use super::stopwatch::Stopwatch;
+
 /// Where there is no terminal, the pause between lines starts short and doubles up to the longest.
 const FIRST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
@@ -62,6 +64,7 @@ fn count(items: usize) -> HumanCount {
 struct Progress {
     bar: ProgressBar,
     start: Instant,
+    stopwatch: Stopwatch,
     next_line: Duration,
     done_before: usize,
     pending: Amount,
@@ -87,6 +90,7 @@ impl Progress {
         let progress = Self {
             bar,
             start,
+            stopwatch: Stopwatch::start(),
             next_line: FIRST_PAUSE,
             done_before,
             pending,
@@ -95,7 +99,7 @@ impl Progress {
             unit,
             limit: limit.unwrap_or(Duration::MAX),
         };
-        progress.bar.set_message(progress.status(Duration::ZERO));
+        progress.bar.set_message(progress.status(Duration::ZERO, Duration::ZERO));
         progress
     }
 
@@ -108,15 +112,16 @@ impl Progress {
         self.scored.cost += amount.cost;
         let elapsed = self.start.elapsed();
         self.bar.set_position(self.scored.cost);
-        self.bar.set_message(self.status(elapsed));
+        self.bar.set_message(self.status(self.stopwatch.awake(), elapsed));
         if self.bar.is_hidden() && elapsed >= self.next_line && self.scored != self.pending {
             say(self.bar.message());
             self.next_line = elapsed + elapsed.min(LONGEST_PAUSE);
         }
     }
 
-    /// The time left is at this command's mean speed: what was scored before took none of its time.
-    fn status(&self, elapsed: Duration) -> String {
+    /// The time left is at this command's mean speed while awake: what was scored before took none
+    /// of its time. A time limit runs out during a suspension too.
+    fn status(&self, awake: Duration, elapsed: Duration) -> String {
         let [done, all] =
             [self.scored, self.pending].map(|part| count(self.done_before + part.items));
         let unit = self.unit;
@@ -125,7 +130,7 @@ impl Progress {
         }
         let left =
             self.pending.cost.saturating_sub(self.scored.cost) as f64 / self.scored.cost as f64;
-        let left = elapsed.mul_f64(left).min(self.limit.saturating_sub(elapsed));
+        let left = awake.mul_f64(left).min(self.limit.saturating_sub(elapsed));
         format!("{done} of {all} {unit}, about {} left", HumanDuration(left))
     }
 }
@@ -138,9 +143,11 @@ mod tests {
     fn time_left_follows_cost_and_ignores_earlier_work() {
         let mut progress = Progress::new(900, Amount { items: 100, cost: 1000 }, "items", None);
         progress.advance(Amount { items: 30, cost: 100 });
-        assert_eq!(progress.status(Duration::from_secs(1)), "930 of 1,000 items");
+        let [minute, hour] = [60, 3600].map(Duration::from_secs);
+        assert_eq!(progress.status(minute, minute), "930 of 1,000 items");
         (0..2).for_each(|_| progress.advance(Amount { items: 10, cost: 50 }));
-        let status = progress.status(Duration::from_secs(60));
-        assert_eq!(status, "950 of 1,000 items, about 4 minutes left");
+        assert_eq!(progress.status(minute, hour), "950 of 1,000 items, about 4 minutes left");
+        progress.limit = hour + 2 * minute;
+        assert_eq!(progress.status(minute, hour), "950 of 1,000 items, about 2 minutes left");
     }
 }
