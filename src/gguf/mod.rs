@@ -7,7 +7,7 @@ mod write;
 use indexmap::IndexMap;
 
 pub use read::{Header, has_magic};
-pub use shards::{Shards, shard_names, stem};
+pub use shards::{Shards, shard_names, shard_paths, stem};
 pub use write::Writer;
 
 const MAGIC: &[u8; 4] = b"GGUF";

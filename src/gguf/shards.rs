@@ -31,6 +31,14 @@ pub fn shard_names(name: &str) -> Vec<String> {
     }
 }
 
+/// The paths of all shards, given any one.
+pub fn shard_paths(path: &Path) -> Vec<PathBuf> {
+    match &shard_names(&path.file_name().unwrap_or_default().to_string_lossy())[..] {
+        [_] => vec![path.into()],
+        names => names.iter().map(|name| path.with_file_name(name)).collect(),
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Shards {
     /// In order. llama.cpp is given the first.
@@ -47,24 +55,38 @@ impl Shards {
         if header.metadata.is_adapter() {
             refuse!("{name} is an adapter: give it to --lora, and its base model to -m");
         }
-        let mut paths = vec![path.to_owned()];
-        if let Some(count @ 2..) = header.metadata.count("split.count") {
-            let names = shard_names(&path.file_name().unwrap_or_default().to_string_lossy());
-            if names.len() != count {
-                refuse!(
-                    "{name} is one of {count} shards, whose names must end like \
-                     -00001-of-{count:05}.gguf"
-                );
-            }
-            paths = names.iter().map(|name| path.with_file_name(name)).collect();
-            if let Some(missing) = paths.iter().find(|shard| !shard.is_file()) {
-                refuse!("the shard {} is missing", missing.display());
-            }
-            header = Header::read(&paths[0])?;
-            for shard in &paths[1..] {
-                header.tensor_names.extend(Header::read(shard)?.tensor_names);
-            }
+        let Some(count @ 2..) = header.metadata.count("split.count") else {
+            return Self::new(vec![path.into()], header);
+        };
+        let paths = shard_paths(path);
+        if paths.len() != count {
+            refuse!(
+                "{name} is one of {count} shards, whose names must end like \
+                 -00001-of-{count:05}.gguf"
+            );
         }
+        if let Some(missing) = paths.iter().find(|shard| !shard.is_file()) {
+            refuse!("the shard {} is missing", missing.display());
+        }
+        if paths[0] != path {
+            header = Header::read(&paths[0])?;
+        }
+        for shard in &paths[1..] {
+            header.tensor_names.extend(Header::read(shard)?.tensor_names);
+        }
+        Self::new(paths, header)
+    }
+
+    /// An adapter is always one file.
+    pub fn of_adapter(path: &Path) -> Result<Self> {
+        let header = Header::read(path)?;
+        if !header.metadata.is_adapter() {
+            refuse!("{} is not a LoRA adapter", path.display());
+        }
+        Self::new(vec![path.into()], header)
+    }
+
+    fn new(paths: Vec<PathBuf>, header: Header) -> Result<Self> {
         let bytes = paths.iter().map(|path| Ok(path.metadata()?.len())).sum::<Result<_>>()?;
         Ok(Self { paths, header, bytes })
     }

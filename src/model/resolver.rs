@@ -46,7 +46,8 @@ impl Resolver {
                 }
             }
         };
-        let Shards { paths, header: Header { metadata, .. }, .. } = Shards::of_model(&path)?;
+        let shards = Shards::of_model(&path)?;
+        let metadata = &shards.header.metadata;
         // llama.cpp would guess, and say so only in its log.
         if metadata.text("tokenizer.ggml.model") == Some("gpt2")
             && metadata.text("tokenizer.ggml.pre").is_none_or(str::is_empty)
@@ -57,7 +58,7 @@ impl Resolver {
                 path.display()
             );
         }
-        self.describe(name, paths, on_event)
+        self.describe(name, shards, on_event)
     }
 
     /// The GGUF for a LoRA adapter of `base`, given as a GGUF file or as a PEFT folder.
@@ -77,10 +78,7 @@ impl Resolver {
         } else {
             path.into()
         };
-        if !Header::read(&file)?.metadata.is_adapter() {
-            refuse!("{} is not a LoRA adapter", file.display());
-        }
-        self.describe(name, vec![file], on_event)
+        self.describe(name, Shards::of_adapter(&file)?, on_event)
     }
 
     /// Converts a checkpoint to `out`. Any `quant` overrides the one that `spec` has or implies.
@@ -163,12 +161,11 @@ impl Resolver {
     fn describe(
         &self,
         name: String,
-        shards: Vec<PathBuf>,
+        Shards { paths, bytes, .. }: Shards,
         on_event: &dyn Fn(Event),
     ) -> Result<Resolved> {
-        let hash = self.cache.hash(&name, &shards, on_event)?;
-        let bytes = shards.iter().map(|shard| Ok(shard.metadata()?.len())).sum::<Result<_>>()?;
-        let path = shards.into_iter().next().context("a model has no files")?;
+        let hash = self.cache.hash(&name, &paths, on_event)?;
+        let path = paths.into_iter().next().context("a model has no files")?;
         Ok(Resolved { name, path, hash, bytes })
     }
 }

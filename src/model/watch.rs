@@ -10,7 +10,7 @@ use super::Resolved;
 use crate::engine::{
     ChatTemplate, Description, Generated, Generation, Request, Scored, Scorer, TextTokens, Usage,
 };
-use crate::gguf::Shards;
+use crate::gguf::shard_paths;
 
 /// A scorer that hands over no result computed after a write to its model's files.
 pub struct Watched<S> {
@@ -28,7 +28,8 @@ impl<S: Scorer> Watched<S> {
     /// `scorer` has just been loaded from `model`.
     pub fn new(scorer: S, model: &Resolved) -> Result<Self> {
         let mut shards = Vec::new();
-        for path in Shards::of_model(&model.path)?.paths {
+        // A whole model may be named like a shard.
+        for path in shard_paths(&model.path).into_iter().filter(|path| path.is_file()) {
             let file = File::open(path)?;
             let written = last_write(&file)?;
             shards.push((file, written));
