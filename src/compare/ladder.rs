@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::page::{Table, table};
 use super::sheet::check_same_data;
-use super::wording::{self, amount, ends, signed};
+use super::wording::{self, ends, row_names, signed, standing};
 use super::{Comparison, Comparisons, Question};
 use crate::marking::Metric;
 use crate::record::Run;
-use crate::report::wording::{count, figure, interval_name, number, percent, range_of};
+use crate::report::wording::{count, figure, interval_name, number, range_of};
 use crate::report::{Page, Report};
 use crate::stats::Intervals;
 
@@ -123,40 +123,40 @@ impl<'a> Ladder<'a> {
     pub(crate) fn ladder(&self, benchmark: usize) -> Option<Page> {
         let found = || (0..self.models.len()).filter_map(|model| self.find(model, benchmark));
         let (base, _) = found().next().filter(|_| self.models.len() > 1)?;
-        let verdict = |(entry, rung): (&Entry, &Rung)| {
-            let (one, name) = (rung.comparison.as_ref()?, self.name(entry.model));
-            let [loss, most] =
-                [one.loss(), one.no_worse_than].map(|size| amount(one.scope.kind, size));
-            Some(match one.significant {
-                true if one.loss() > 0.0 => format!("{name} is significantly worse, by {loss}"),
-                true => format!("{name} is significantly better, by {loss}"),
-                false => format!("{name} is no worse than {most} behind"),
-            })
+        let names: Vec<String> = (0..self.models.len()).map(|model| self.name(model)).collect();
+        let labels = row_names(&Vec::from_iter(&names));
+        let compared: Vec<(&str, &Comparison)> = found()
+            .filter_map(|(entry, rung)| Some((labels[entry.model], rung.comparison.as_ref()?)))
+            .collect();
+
+        let differing = compared.iter().filter(|(_, one)| one.significant).count();
+        let sentence = match (differing, compared.len()) {
+            (_, 0) => "no other model's items can be paired with those of".into(),
+            (0, _) => "no model differs significantly from".into(),
+            (1, _) => "1 model differs significantly from".into(),
+            _ => format!("{differing} models differ significantly from"),
         };
-        let verdicts: Vec<String> = found().filter_map(verdict).collect();
-        let sentence = match verdicts.is_empty() {
-            true => format!(
-                "no other model's items can be paired with those of {}",
-                self.name(base.model)
-            ),
-            false => format!("against {}, {}", self.name(base.model), verdicts.join("; ")),
-        };
-        let interval = interval_name(&self.intervals);
-        let score = base.report.headline[..1].to_uppercase() + &base.report.headline[1..];
-        let header =
-            ["Model", "Size", "Memory", "Tokens/s", &score, "Difference", &interval, "Flips", "KL"];
-        let row = |model: usize| {
-            let cells = self.find(model, benchmark).map_or(vec![Some("failed".into())], cells);
-            let cells = cells
-                .into_iter()
-                .chain(std::iter::repeat(None))
-                .map(|cell| cell.unwrap_or("-".into()));
-            once(self.name(model)).chain(cells).take(header.len()).collect()
-        };
-        let tables = vec![table(&header, (0..self.models.len()).map(row))];
         let mark = partial_mark(found().map(|(entry, _)| entry));
-        let headline = format!("{}{mark}: {sentence}", self.benchmarks[benchmark]);
-        Some(Page::of(&headline, Vec::new(), Vec::new(), Vec::new(), tables))
+        let headline =
+            format!("{}{mark}: {sentence} {}", self.benchmarks[benchmark], names[base.model]);
+        let verdict = |(name, one): &(&str, &Comparison)| {
+            let kind = if one.significant { "Significant" } else { "Not significant" };
+            (kind, format!("{name} {}", standing(one)))
+        };
+
+        let score = base.report.headline[..1].to_uppercase() + &base.report.headline[1..];
+        let costs = labels.iter().enumerate().map(|(model, name)| {
+            let failed = [Some("failed".into()), None, None, None];
+            row(name, self.find(model, benchmark).map_or(failed, cost_cells))
+        });
+        let interval = interval_name(&self.intervals);
+        let losses = compared.iter().map(|(name, one)| row(name, loss_cells(one)));
+        let tables = vec![
+            table(&["Model", "Size", "Memory", "Tokens/s", &score], costs),
+            table(&["Against the base", "Difference", &interval, "Flips", "KL"], losses),
+        ];
+        let verdicts = compared.iter().map(verdict).collect();
+        Some(Page::of(&headline, verdicts, Vec::new(), Vec::new(), tables))
     }
 
     fn matrix(&self) -> Table {
@@ -182,20 +182,27 @@ impl<'a> Ladder<'a> {
     }
 }
 
-fn cells((Entry { run, report, .. }, rung): (&Entry, &Rung)) -> Vec<Option<String>> {
-    let (kind, one) = (Metric::headline(run), rung.comparison.as_ref());
-    let agreement = one.map(|one| one.agreement).filter(|agreement| agreement.items > 0);
-    vec![
+type Cells = [Option<String>; 4];
+
+fn row(name: &str, cells: Cells) -> Vec<String> {
+    once(name.into()).chain(cells.map(|cell| cell.unwrap_or("-".into()))).collect()
+}
+
+fn cost_cells((Entry { run, report, .. }, rung): (&Entry, &Rung)) -> Cells {
+    [
         Some(DecimalBytes(rung.model_bytes).to_string()),
         rung.peak_memory_bytes.map(|bytes| DecimalBytes(bytes).to_string()),
         rung.tokens_per_second.map(|speed| number(speed.round() as usize)),
-        report.metrics.get(report.headline).map(|score| figure(kind, score.value)),
-        one.map(|one| signed(kind, one.difference.value)),
-        one.map(|one| ends(kind, &one.difference)),
-        agreement.map(|all| {
-            percent((all.flips.to_wrong + all.flips.to_right) as f64 / all.items as f64)
-        }),
-        agreement.as_ref().map(wording::kl),
+        report.metrics.get(report.headline).map(|score| figure(Metric::headline(run), score.value)),
+    ]
+}
+
+fn loss_cells(Comparison { scope, difference, agreement, .. }: &Comparison) -> Cells {
+    [
+        Some(signed(scope.kind, difference.value)),
+        Some(ends(scope.kind, difference)),
+        (agreement.items > 0).then(|| wording::flipped(agreement)),
+        Some(wording::kl(agreement)),
     ]
 }
 

@@ -2,8 +2,8 @@
 
 use std::iter::once;
 
-use super::wording::{self, amount, chance, ends, signed, subject, verdict};
-use super::{Comparison, Comparisons, Gate, Pool, Pooled, Setting, Side};
+use super::wording::{self, amount, chance, ends, row_names, signed, subject, verdict};
+use super::{Comparison, Comparisons, Flips, Gate, Pool, Pooled, Setting, Side};
 use crate::report::Page;
 use crate::report::wording::{count, figure, interval_name, number, percent, range_of};
 use crate::stats::{Method, Test};
@@ -12,7 +12,10 @@ type Fact = (&'static str, String);
 pub(super) type Table = Vec<Vec<String>>;
 
 /// Empty if there are no rows.
-pub(crate) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Table {
+pub(crate) fn table(
+    header: &[impl ToString],
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> Table {
     let table: Table = once(header.iter().map(ToString::to_string).collect()).chain(rows).collect();
     if table.len() > 1 { table } else { Vec::new() }
 }
@@ -43,6 +46,7 @@ impl Comparisons {
         let tables = [
             self.ranking(),
             self.figures(),
+            self.flips(),
             self.subjects(),
             settings(&self.runs, &self.differences),
         ];
@@ -124,45 +128,43 @@ impl Comparisons {
 
     /// The run's name where there are several, and the figure's where there are several or one run.
     fn label(&self, one: &Comparison) -> String {
+        let run = self.row_name(&one.run);
         match (self.runs.len() - 1, self.comparisons.len()) {
             (1, _) => subject(&one.scope),
-            (runs, comparisons) if runs == comparisons => one.run.clone(),
-            _ => format!("{}: {}", one.run, subject(&one.scope)),
+            (runs, comparisons) if runs == comparisons => run.into(),
+            _ => format!("{run}: {}", subject(&one.scope)),
         }
+    }
+
+    fn row_name<'a>(&'a self, run: &'a str) -> &'a str {
+        let names: Vec<&String> = self.runs.iter().map(|side| &side.name).collect();
+        names.iter().position(|name| *name == run).map_or(run, |at| row_names(&names)[at])
     }
 
     fn figures(&self) -> Table {
         let interval = interval_name(&self.intervals);
-        let header = [
-            "Against the base",
-            "Base",
-            "Run",
-            "Difference",
-            &interval,
-            "p",
-            "To wrong",
-            "To right",
-            "KL",
-        ];
-        // One comparison's flips are among the facts, beside the noise floor.
-        let columns = if self.comparisons.len() == 1 { 6 } else { header.len() };
-        let row = |one: &Comparison| {
-            let (kind, agreement) = (one.scope.kind, &one.agreement);
-            let flips = |flips| if agreement.items > 0 { number(flips) } else { "-".into() };
-            let cells = [
+        let rows = self.comparisons.iter().map(|one| {
+            let kind = one.scope.kind;
+            vec![
                 self.label(one),
                 figure(kind, one.base_value),
                 figure(kind, one.value),
                 signed(kind, one.difference.value),
                 ends(kind, &one.difference),
                 chance(one.p_adjusted),
-                flips(agreement.flips.to_wrong),
-                flips(agreement.flips.to_right),
-                wording::kl(agreement),
-            ];
-            cells[..columns].to_vec()
-        };
-        table(&header[..columns], self.comparisons.iter().map(row))
+            ]
+        });
+        table(&["Against the base", "Base", "Run", "Difference", &interval, "p"], rows)
+    }
+
+    /// One comparison's flips are among the facts, beside the noise floor.
+    fn flips(&self) -> Table {
+        let is_shown = |one: &&Comparison| self.comparisons.len() > 1 && one.agreement.items > 0;
+        let rows = self.comparisons.iter().filter(is_shown).map(|one| {
+            let Flips { to_wrong, to_right } = one.agreement.flips;
+            vec![self.label(one), number(to_wrong), number(to_right), wording::kl(&one.agreement)]
+        });
+        table(&["Flips", "To wrong", "To right", "KL"], rows)
     }
 
     fn subjects(&self) -> Table {
@@ -191,7 +193,7 @@ impl Comparisons {
             let others: Vec<String> = rank.not_distinct_from.iter().map(usize::to_string).collect();
             let others = if others.is_empty() { "-".into() } else { others.join(", ") };
             let score = figure(self.comparisons[0].scope.kind, rank.value);
-            vec![format!("{} {}", rank.rank, rank.run), score, others]
+            vec![format!("{} {}", rank.rank, self.row_name(&rank.run)), score, others]
         });
         table(&["Ranking", "Score", "No significant gap to"], rows)
     }

@@ -1,5 +1,7 @@
 //! Differences, chances and verdicts as people read them.
 
+use unicode_width::UnicodeWidthStr;
+
 use super::{Agreement, Comparison, Scope};
 use crate::marking::Metric;
 use crate::report::wording::{count, decimal, number, percent};
@@ -63,38 +65,76 @@ pub(super) fn rounded_up(items: u64) -> usize {
     items.div_ceil(step).saturating_mul(step) as usize
 }
 
+/// The names without the words that begin or end them all, such as `Q8_0` and `F16`.
+pub(crate) fn distinctive<'a>(names: &[&'a String]) -> Vec<&'a str> {
+    let is_gap = |character: char| "-:/ ".contains(character);
+    let mut names: Vec<&str> = names.iter().map(|name| name.as_str()).collect();
+    let cuts: [&dyn Fn(&'a str) -> Option<(&'a str, &'a str)>; 2] =
+        [&|name| name.split_once(is_gap), &|name| {
+            name.rsplit_once(is_gap).map(|(rest, word)| (word, rest))
+        }];
+    for cut in cuts {
+        while let Some(parts) = names.iter().map(|name| cut(name)).collect::<Option<Vec<_>>>()
+            && parts.iter().all(|(word, rest)| *word == parts[0].0 && !rest.is_empty())
+        {
+            names = parts.into_iter().map(|(_, rest)| rest).collect();
+        }
+    }
+    names
+}
+
+/// The names as they head a table's rows: whole, unless that would take it past 80 columns.
+pub(super) fn row_names<'a>(names: &[&'a String]) -> Vec<&'a str> {
+    const ROOM: usize = 28;
+    if names.iter().any(|name| name.width() > ROOM) {
+        return distinctive(names);
+    }
+    names.iter().map(|name| name.as_str()).collect()
+}
+
 /// Such as `accuracy in hard`.
 pub(crate) fn subject(scope: &Scope) -> String {
     let group = scope.group.iter().map(|group| format!(" in {group}"));
     scope.metric.to_owned() + &group.collect::<String>()
 }
 
+/// The share of the items that flipped either way.
+pub(super) fn flipped(Agreement { flips, items, .. }: &Agreement) -> String {
+    percent((flips.to_wrong + flips.to_right) as f64 / *items as f64)
+}
+
 pub(super) fn flips(agreement: &Agreement) -> String {
     let (to_wrong, to_right) = (agreement.flips.to_wrong, agreement.flips.to_right);
-    let share = percent((to_wrong + to_right) as f64 / agreement.items as f64);
+    let share = flipped(agreement);
     let kl = agreement.kl.map(|_| format!("; KL {}", kl(agreement))).unwrap_or_default();
     let (items, to_wrong, to_right) =
         (count(agreement.items, "item"), number(to_wrong), number(to_right));
     format!("{to_wrong} to wrong and {to_right} to right, {share} of {items}{kl}")
 }
 
-/// The answer in one sentence, which never lets "not significant" pass for "safe".
+/// Such as `is 2.5 points worse`. It never lets "not significant" pass for "safe".
+pub(super) fn standing(one: &Comparison) -> String {
+    let [gap, most] = [one.loss(), one.no_worse_than].map(|size| amount(one.scope.kind, size));
+    match one.significant {
+        true if one.loss() > 0.0 => format!("is {gap} worse"),
+        true => format!("is {gap} better"),
+        false if one.no_worse_than > 0.0 => format!("may be up to {most} worse"),
+        false => "is no worse".into(),
+    }
+}
+
+/// The answer in one sentence.
 pub(super) fn verdict(one: &Comparison) -> String {
     let Comparison { base, run, scope, .. } = one;
-    let (kind, what, p) = (scope.kind, subject(scope), p_value(one.p_adjusted));
-    if one.significant {
-        let (gap, way) =
-            (amount(kind, one.loss()), if one.loss() > 0.0 { "worse" } else { "better" });
-        return format!("{run} is {gap} {way} than {base} in {what}, which is significant ({p})");
-    }
-    let (most, way) =
-        (amount(kind, one.no_worse_than), if kind.is_fraction() { "below" } else { "above" });
-    format!(
-        "{run} is no worse than {most} {way} {base} in {what}; the difference of {}{} is not \
-         significant ({p})",
-        signed(kind, one.difference.value),
-        unit(kind)
-    )
+    let (what, p) = (subject(scope), p_value(one.p_adjusted));
+    let significance = match one.significant {
+        true => ", which is significant".into(),
+        false => {
+            let difference = signed(scope.kind, one.difference.value) + unit(scope.kind);
+            format!("; the difference of {difference} is not significant")
+        }
+    };
+    format!("{run} {} than {base} in {what}{significance} ({p})", standing(one))
 }
 
 pub(super) fn open_question(one: &Comparison) -> Option<String> {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::plot::{Axis, Chart, Forest, Point, Row, Unit, span};
 use super::{Card, Document, Part, Section, items, run};
 use crate::cases::Cases;
-use crate::compare::wording::{ends, signed, subject};
+use crate::compare::wording::{distinctive, ends, signed, subject};
 use crate::compare::{Comparison, Comparisons, Ladder, Moved, Pool, Question, every_subject};
 use crate::record::Run;
 use crate::report::wording::{count, figure, interval_name, printable, range_of};
@@ -185,24 +185,6 @@ fn chart(runs: &[&Run], names: &[&String], comparisons: &[&Comparison]) -> Optio
         "The dashed line is the base, and each interval is that of the paired difference from it.";
     let title = printable(&format!("{} {title}", subject(&comparisons[0].scope)));
     Some(Card::new(title[..1].to_uppercase() + &title[1..], note, Part::Chart(chart)).wide())
-}
-
-/// The names without the words that begin or end them all, such as `Q8_0` and `F16`.
-fn distinctive<'a>(names: &[&'a String]) -> Vec<&'a str> {
-    let is_gap = |character: char| "-:/ ".contains(character);
-    let mut names: Vec<&str> = names.iter().map(|name| name.as_str()).collect();
-    let cuts: [&dyn Fn(&'a str) -> Option<(&'a str, &'a str)>; 2] =
-        [&|name| name.split_once(is_gap), &|name| {
-            name.rsplit_once(is_gap).map(|(rest, word)| (word, rest))
-        }];
-    for cut in cuts {
-        while let Some(parts) = names.iter().map(|name| cut(name)).collect::<Option<Vec<_>>>()
-            && parts.iter().all(|(word, rest)| *word == parts[0].0 && !rest.is_empty())
-        {
-            names = parts.into_iter().map(|(_, rest)| rest).collect();
-        }
-    }
-    names
 }
 
 /// The training step in a name such as `500` or `step_500`.

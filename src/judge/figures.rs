@@ -104,12 +104,3 @@ pub(crate) fn to_csv<const LABELS: usize>(
     }
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
-
-/// A table of these rows, or an empty one if there are none.
-pub(crate) fn under(
-    header: Vec<String>,
-    rows: impl IntoIterator<Item = Vec<String>>,
-) -> Vec<Vec<String>> {
-    let table: Vec<_> = [header].into_iter().chain(rows).collect();
-    if table.len() > 1 { table } else { Vec::new() }
-}

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::figures::{self, as_number, as_share, row};
 use super::{Dimension, Duel, Judgement};
+use crate::compare;
 use crate::report::Page;
 use crate::report::wording::{count, interval_name, number, percent};
 use crate::stats::Estimate;
@@ -64,8 +65,7 @@ impl Judgement {
             }
             _ => None,
         });
-        let header = row("Position bias", ["First shown wins", "Same in both orders"]);
-        figures::under(header, rows)
+        compare::table(&["Position bias", "First shown wins", "Same in both orders"], rows)
     }
 
     pub fn to_csv(&self) -> Result<String> {

@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::{Dimension, Summary};
+use crate::compare::table;
 use crate::judge::Duel;
-use crate::judge::figures::{self, as_number, as_share, row, under};
+use crate::judge::figures::{self, as_number, as_share, row};
 use crate::report::Page;
 use crate::report::wording::{count, interval_name, number};
 
@@ -54,7 +55,7 @@ impl Summary {
         };
         let header = [Some("Run"), has_means.then_some("Mean"), has_elo.then_some("Elo")];
         let rows = self.rows(|figures| (0..self.runs.len()).map(move |run| cells(figures, run)));
-        under(row("Dimension", header.into_iter().flatten()), rows)
+        table(&row("Dimension", header.into_iter().flatten()), rows)
     }
 
     fn duels(&self) -> Vec<Vec<String>> {
@@ -64,7 +65,7 @@ impl Summary {
                 row(&format!("{} against {}", it.run + 1, it.against + 1), it.duel.cells())
             })
         });
-        under(row("Dimension", ["Runs"].into_iter().chain(Duel::HEADER)), rows)
+        table(&row("Dimension", ["Runs"].into_iter().chain(Duel::HEADER)), rows)
     }
 
     fn agreement(&self) -> Vec<Vec<String>> {
@@ -81,7 +82,7 @@ impl Summary {
         });
         let kappa = if self.raters.len() > 2 { "Fleiss's kappa" } else { "Cohen's kappa" };
         let last = if self.scale.is_some() { "Weighted kappa" } else { "A is chosen" };
-        under(row("Agreement", ["Rows", kappa, last]), rows)
+        table(&["Agreement", "Rows", kappa, last], rows)
     }
 
     pub fn to_csv(&self) -> Result<String> {

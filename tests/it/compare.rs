@@ -77,7 +77,7 @@ fn an_open_question_gives_its_bound_and_the_items_that_would_settle_it() {
     assert!((300..500).contains(&one.open.unwrap().items_needed), "{one:?}");
     let page = compared.page().to_markdown();
     assert!(
-        page.starts_with("## exam: new is no worse than 7.") && page.contains("would settle"),
+        page.starts_with("## exam: new may be up to 7.") && page.contains("would settle"),
         "{page}"
     );
     assert_eq!(compared.to_csv().unwrap().lines().count(), 2);

@@ -58,15 +58,30 @@ fn several_models_end_in_a_ladder_and_several_benchmarks_in_a_matrix() {
     );
 
     let (page, _) = folder.expect(2, &format!("{command} --format markdown"));
-    assert_eq!(
-        page.matches("| Model | Size | Memory | Tokens/s | Accuracy | Difference |").count(),
-        2
-    );
+    assert_eq!(page.matches("| Model | Size | Memory | Tokens/s | Accuracy |").count(), 2);
     let last: Vec<&str> = page.lines().rev().take(5).collect();
     assert_eq!(
         [last[4], last[1]],
         ["| Model | quiz | demo |", "| missing.gguf | failed | failed |"]
     );
+}
+
+#[test]
+fn a_ladder_and_its_comparison_fit_a_terminal() {
+    let folder = Folder::new(12);
+    let names =
+        ["F16", "Q8_0", "Q4_K_M"].map(|quant| format!("Some-Family-3.2-24B-Instruct-2506-{quant}"));
+    for (seed, name) in (0..).zip(&names) {
+        Tiny { seed, ..Tiny::new(Arch::Llama) }.write(folder.path(name));
+    }
+    let (ladder, _) = folder.expect(0, &format!("run -m {} quiz.csv", names.join(" -m ")));
+    let (compared, _) = folder.expect(0, "compare runs/*");
+    for page in [ladder, compared] {
+        // A run's directory is never wrapped.
+        let mut lines = page.lines().filter(|line| !line.contains("runs/"));
+        assert!(lines.all(|line| line.chars().count() <= 80), "{page}");
+        assert_eq!(page.matches("\nQ8_0 ").count(), 2, "{page}");
+    }
 }
 
 #[test]
@@ -77,7 +92,8 @@ fn an_abort_inside_llama_cpp_costs_only_that_model() {
     Tiny { metadata, ..Tiny::new(Arch::Llama) }.write(folder.path("abort.gguf"));
     let (page, errors) = folder.expect(2, "run -m a.gguf -m abort.gguf -m b.gguf quiz.csv");
     assert!(errors.contains("llama.cpp cannot use this model file"), "{errors}");
-    let rows: Vec<&str> = page.lines().rev().take(3).collect();
+    let rows: Vec<&str> =
+        page.lines().skip_while(|line| !line.contains("Tokens/s")).skip(1).collect();
     assert!(rows[0].contains('%') && rows[1].contains("failed") && rows[2].contains('%'), "{page}");
 }
 
