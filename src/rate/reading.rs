@@ -59,27 +59,46 @@ pub fn read(key: &Key, paths: &[PathBuf], layout: &Layout) -> Result<Vec<Rater>>
 
 fn ratings(key: &Key, table: Table) -> Result<Vec<Vec<Option<usize>>>> {
     let mut ratings = vec![vec![None; key.dimensions.len()]; key.rows.len()];
+    let (mut names, mut places) = (None, Vec::new());
     for row in table.rows {
         let mut row = row?;
-        let place = format!("{} {}", table.unit, row.number);
-        add(key, &mut row, &mut ratings).or_refuse(|| place)?;
+        let number = row.number;
+        let place = || format!("{} {number}", table.unit);
+        // Each row of a JSON file has names of its own.
+        if names.as_ref() != Some(&row.names) {
+            (names, places) = (Some(row.names.clone()), columns(key, &row).or_refuse(place)?);
+        }
+        add(key, &mut row, &places, &mut ratings).or_refuse(place)?;
     }
     Ok(ratings)
 }
 
-fn add(key: &Key, row: &mut Row, ratings: &mut [Vec<Option<usize>>]) -> Result<()> {
+/// The place of the code, and then of each dimension.
+fn columns(key: &Key, row: &Row) -> Result<Vec<usize>> {
     let names: Vec<String> = row.names.iter().map(|name| plain(name)).collect();
-    let mut take = |name: &str| -> Result<String> {
+    let find = |name: &str| {
         let wanted = plain(name);
         let places: Vec<usize> = (0..names.len()).filter(|&at| names[at] == wanted).collect();
         let [place] = places[..] else {
             refuse!("the sheet needs one column named {name:?}, and has {}", places.len())
         };
+        Ok(place)
+    };
+    [CODE].into_iter().chain(key.dimensions.iter().map(String::as_str)).map(find).collect()
+}
+
+fn add(
+    key: &Key,
+    row: &mut Row,
+    places: &[usize],
+    ratings: &mut [Vec<Option<usize>>],
+) -> Result<()> {
+    let mut take = |place: usize| -> Result<String> {
         Ok(row.take(place).into_text()?.nfkc().collect::<String>().trim().to_lowercase())
     };
-    let (code, mut given) = (take(CODE)?, Vec::new());
-    for name in &key.dimensions {
-        let text = take(name)?;
+    let (code, mut given) = (take(places[0])?, Vec::new());
+    for (name, &place) in key.dimensions.iter().zip(&places[1..]) {
+        let text = take(place)?;
         let is_unrated = matches!(&*text, "" | "-" | "–" | "—" | "?" | "na" | "n/a" | "#n/a");
         let wrong =
             || format!("{name} is {:?}; it takes {}, or nothing", shorten(&text), key.choices());

@@ -1,6 +1,7 @@
 //! People's ratings as figures. As JSON it is the `rate report` format of `docs/judging.md`.
 
 use indexmap::IndexMap;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::key::Shown;
@@ -84,6 +85,7 @@ impl Summary {
         let dimension = |(at, name): (usize, &String)| {
             (name.clone(), Dimension::of(key, &rated(key, &raters, at), intervals))
         };
+        let dimensions: Vec<_> = key.dimensions.par_iter().enumerate().map(dimension).collect();
         let lacks = |row: usize, at: usize| raters.iter().all(|it| it.ratings[row][at].is_none());
         let rows = key.rows.values().enumerate();
         let unrated = rows.filter(|(row, _)| (0..key.dimensions.len()).any(|at| lacks(*row, at)));
@@ -105,7 +107,7 @@ impl Summary {
             cells: key.rows.len() * key.dimensions.len(),
             raters: raters.iter().map(|rater| (rater.name.clone(), rater.given())).collect(),
             complete,
-            dimensions: key.dimensions.iter().enumerate().map(dimension).collect(),
+            dimensions: dimensions.into_iter().collect(),
             warnings: key.warnings.iter().cloned().chain(doubts.into_iter().flatten()).collect(),
             intervals: *intervals,
         }

@@ -52,7 +52,7 @@ impl Intervals {
             (terms[ANSWERS] > 0.0).then_some(terms)
         };
         let items: Vec<Vec<f64>> = items.iter().filter_map(of_item).collect();
-        let totals = total(width, &items, || 1.0);
+        let totals = total(width, items.iter().map(|item| (item, 1.0)));
         let chance = Some(distance.by_chance(&totals)).filter(|&chance| chance > 0.0)?;
         let kappa = |totals: &[f64]| {
             vec![1.0 - totals[DISAGREEMENT] / totals[ANSWERS] / distance.by_chance(totals)]

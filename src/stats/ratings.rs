@@ -42,8 +42,8 @@ impl Intervals {
         let items: Vec<Vec<f64>> = items.iter().map(|games| wins(games)).collect();
         let pairs = (0..width).map(|at| [at / players, at % players]).filter(|[a, b]| a != b);
         let priors: Vec<_> = pairs.map(|players| wins(&[Game { players, score: 1.0 }])).collect();
-        let both = [total(width, &items, || 1.0), total(width, &priors, || 0.5)];
-        let values = fit(players, &total(width, &both, || 1.0));
+        let ties = priors.iter().map(|prior| (prior, 0.5));
+        let values = fit(players, &total(width, items.iter().map(|item| (item, 1.0)).chain(ties)));
         self.reweighted(&values, &items, &priors, |wins| fit(players, wins))
     }
 }
