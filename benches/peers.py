@@ -71,7 +71,7 @@ def output_of(*command: object) -> str:
 
 
 def arithmetic_peak(folder: Path) -> float:
-    """Operations a second on one core."""
+    """Operations a second on one core, with AVX2."""
     output_of("rustc", "-O", "--edition=2024", ROOT / "benches/peak.rs", "-o", folder / "peak")
     return float(output_of(folder / "peak")) * 1e9
 
@@ -135,7 +135,8 @@ def compare(args: argparse.Namespace, name: str, folder: Path) -> None:
     manifest = json.loads((folder / kernels / "run.json").read_text("utf-8"))
     tokens = manifest["work"][0]["evaluated_tokens"]
     work = f"{len(requests)} items, {tokens} tokens"
-    if on_cpu and shutil.which("rustc"):
+    uses_avx2 = on_cpu and "(AVX2)" in output_of(args.logitmark, "list", "devices")
+    if uses_avx2 and shutil.which("rustc"):
         share = 2 * workload.weights * tokens / ours / (arithmetic_peak(folder) * threads)
         work += f", {share:.0%} of peak"
     for runner, measures in zip(programs, ranked, strict=True):

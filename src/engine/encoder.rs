@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use unicode_normalization::UnicodeNormalization;
 
+use super::hardware::{choose_devices, cores};
 use super::llama::{EncoderContext, Header, MOST_TEXTS, Model, Placement};
 use super::plan::Token;
-use super::scorer::{choose_devices, cores};
 use super::{Kernels, Settings};
 use crate::error::{OrRefuse, refuse};
 use crate::gguf::{Metadata, Shards, Value};

@@ -7,6 +7,7 @@ mod contract;
 mod draft;
 mod encoder;
 mod generate;
+mod hardware;
 #[cfg_attr(not(target_arch = "x86_64"), path = "kernels/absent.rs")]
 mod kernels;
 mod llama;
@@ -20,6 +21,7 @@ mod window;
 
 pub use contract::*;
 pub use encoder::{Encoder, EncoderShape, Passage};
+pub use kernels::instructions;
 pub use llama::{Device, Fatal, build, devices, on_fatal, on_log, quantize};
 pub use scorer::Engine;
 pub use tokenize::Tokenized;

@@ -8,7 +8,8 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::generate::Generator;
-use super::llama::{self, Context, Device, Footprint, Header, Model, Placement};
+use super::hardware::{choose_devices, cores};
+use super::llama::{self, Context, Footprint, Header, Model, Placement};
 use super::logits::{BROKEN, log_normalizer};
 use super::plan::{Batch, Limits, Schedule};
 use super::sizing::Sizing;
@@ -18,11 +19,9 @@ use super::{
     ChatTemplate, Description, Generated, Generation, Kernels, Request, RequestIndex, Scored,
     Scorer, Settings, TextTokens, Usage,
 };
-use crate::error::{BadInput, refuse};
+use crate::error::BadInput;
 use crate::memory::Memory;
 
-/// ggml's own limit.
-const MOST_THREADS: usize = 512;
 /// With fewer texts left to generate, rounding the weights costs more than our products save.
 const FEWEST_TEXTS: usize = 16;
 
@@ -290,32 +289,4 @@ impl Scorer for Engine {
         }
         Ok(generator.usage)
     }
-}
-
-/// The GPUs to use, if any, and whose kernels.
-pub(super) fn choose_devices(settings: &Settings) -> Result<(Vec<Device>, Kernels)> {
-    if [settings.threads, settings.context, settings.batch_tokens].contains(&Some(0)) {
-        refuse!("the threads, the context and the tokens of a batch must each be at least 1");
-    }
-    if settings.threads > Some(MOST_THREADS) {
-        refuse!("at most {MOST_THREADS} threads can be used");
-    }
-    let wants_ours = settings.kernels == Some(Kernels::Logitmark);
-    let wanted = settings.device.as_deref().or(wants_ours.then_some("cpu"));
-    let mut devices = llama::select(wanted, llama::devices())?;
-    let best = devices[0].kernels();
-    if wants_ours && best != Kernels::Logitmark {
-        refuse!(
-            "logitmark's kernels run only on a CPU with AVX2; leave out --kernels to use llama.cpp's"
-        );
-    }
-    devices.retain(Device::is_gpu);
-    Ok((devices, settings.kernels.unwrap_or(best)))
-}
-
-/// The physical cores that this process may use: a second thread on a core only shares its
-/// vector units.
-pub(super) fn cores() -> usize {
-    let allowed = std::thread::available_parallelism().map_or(1, usize::from);
-    sysinfo::System::physical_core_count().map_or(allowed, |physical| physical.clamp(1, allowed))
 }

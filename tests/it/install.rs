@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::folder::Folder;
+use crate::support::folder::{Folder, texts};
 
 #[expect(dead_code, reason = "its main")]
 #[path = "../../docs/examples/read_run.rs"]
@@ -29,6 +29,19 @@ fn bash_completes_commands_flags_and_values() {
         let output = Command::new("bash").arg("-c").arg(script).arg(folder.path("script")).output();
         assert_eq!(String::from_utf8(output.unwrap().stdout).unwrap().trim(), offer);
     }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_environment_can_name_the_instruction_set() {
+    let folder = Folder::new(3);
+    let with = |status, set: &str, arguments| {
+        let setup = format!("export LOGITMARK_INSTRUCTIONS={set}");
+        texts(status, folder.command(&setup, arguments).output().unwrap())
+    };
+    assert!(with(0, "avx2", "list devices").0.contains("logitmark's kernels (AVX2)"));
+    let refusal = with(2, "neon", "run -m a.gguf quiz.csv --device cpu").1;
+    assert!(refusal.contains("LOGITMARK_INSTRUCTIONS is `neon`"), "{refusal}");
 }
 
 #[test]

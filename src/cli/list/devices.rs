@@ -15,7 +15,7 @@ pub fn print() -> Result<()> {
                     HumanBytes(device.total_bytes)
                 )
             }
-            Kernels::Logitmark => "logitmark's kernels (AVX2)".into(),
+            Kernels::Logitmark => format!("logitmark's kernels ({})", engine::instructions()?),
             Kernels::Llama => "llama.cpp's kernels".into(),
         };
         writeln!(out, "{:<7} {}, {detail}", device.name, device.description)?;

@@ -4,6 +4,10 @@ pub fn available() -> bool {
     false
 }
 
+pub fn instructions() -> anyhow::Result<&'static str> {
+    anyhow::bail!("logitmark's kernels need an x86-64 processor")
+}
+
 pub fn register() {}
 
 pub fn enabled<T>(

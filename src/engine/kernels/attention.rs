@@ -3,13 +3,15 @@
 
 use std::cell::RefCell;
 
-use bytemuck::Zeroable;
+use bytemuck::cast;
 use half::f16;
 
-use super::avx2::{self, LANES, LARGEST_FACTOR, ROWS, Rounding, Tile};
 use super::cache::{RoundedCache, RoundedGroup};
 use super::matrix::{Matrix, Output, TileRows};
 use super::sights::{Sight, Sights, find_blocks};
+use super::simd::{
+    self, Aligned, Factors, LANES, LARGEST_FACTOR, Panels, ROWS, Rounding, Tile, Vector, enabled,
+};
 use super::team::Team;
 
 const LARGEST_WEIGHT: f32 = 32_767.0;
@@ -37,11 +39,11 @@ pub struct Attention<'a> {
 
 #[derive(Default)]
 struct Scratch {
-    decoded: Vec<f32>,
-    rounded: Vec<i16>,
+    decoded: Aligned<f32>,
+    rounded: Aligned<i16>,
     blocks: Vec<usize>,
-    scores: Vec<Tile<f32>>,
-    digits: [Vec<Tile<i16>>; 2],
+    scores: Aligned<Tile<f32>>,
+    digits: [Aligned<Tile<i16>>; 2],
 }
 
 thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
@@ -64,9 +66,14 @@ struct Digits {
 
 impl Attention<'_> {
     /// Writes a row for each token and head, in that order.
-    #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn run(&self, sights: &Sights, cache: &mut RoundedCache, output: &Output, team: &Team) {
-        cache.fill(&self.keys, &self.values, &sights.blocks, team);
+    pub fn run<V: Vector>(
+        &self,
+        sights: &Sights,
+        cache: &mut RoundedCache,
+        output: &Output,
+        team: &Team,
+    ) {
+        cache.fill::<V>(&self.keys, &self.values, &sights.blocks, team);
 
         const TASK_ROWS: usize = 8 * ROWS;
         let rows = self.queries[0].rows * self.queries.len() / self.keys.len();
@@ -88,9 +95,10 @@ impl Attention<'_> {
                 // SAFETY: each token and head is in one tile.
                 let results = unsafe { output.tile_rows(places) };
                 find_blocks(seeing, &mut scratch.blocks);
-                let highest = self.score(queries, seeing, sights, cache, scratch);
-                let digits = self.soften(queries, seeing, highest, cache, scratch);
-                self.mix(digits, cache, scratch, &results);
+                let highest = enabled!(V, self.score::<V>(queries, seeing, sights, cache, scratch));
+                let digits =
+                    enabled!(V, self.soften::<V>(queries, seeing, highest, cache, scratch));
+                enabled!(V, self.mix::<V>(digits, cache, scratch, &results));
             }
             SCRATCH.set(std::mem::take(scratch));
         });
@@ -101,69 +109,88 @@ impl Attention<'_> {
     fn tile(&self, group: usize, first: usize) -> [Query; ROWS] {
         let group_size = self.queries.len() / self.keys.len();
         std::array::from_fn(|row| {
-            let row = avx2::tile_row(first, row, self.queries[0].rows * group_size);
+            let row = simd::tile_row(first, row, self.queries[0].rows * group_size);
             Query { token: row / group_size, head: group * group_size + row % group_size }
         })
     }
 
     /// Scores the cells of the tile's blocks, and returns each row's highest.
-    #[target_feature(enable = "avx2,fma,f16c")]
-    fn score(
+    #[inline(always)]
+    fn score<V: Vector>(
         &self,
         queries: [Query; ROWS],
-        [a, b, c, d]: [&Sight; ROWS],
+        seeing: [&Sight; ROWS],
         sights: &Sights,
         cache: &RoundedGroup,
         scratch: &mut Scratch,
     ) -> [f32; ROWS] {
         let width = self.keys[0].columns.next_multiple_of(LANES);
-        scratch.rounded.resize(ROWS * width, 0);
+        scratch.rounded.resize(ROWS * width);
         let mut roundings = [Rounding::default(); ROWS];
         for (row, rounded) in scratch.rounded.chunks_mut(width).enumerate() {
             let matrix = &self.queries[queries[row].head];
-            let query = matrix.read(queries[row].token, 0..matrix.columns, &mut scratch.decoded);
-            roundings[row] = avx2::round(query, LARGEST_FACTOR, rounded);
+            let query =
+                matrix.read::<V>(queries[row].token, 0..matrix.columns, &mut scratch.decoded);
+            roundings[row] = simd::round::<V>(query, LARGEST_FACTOR, rounded);
             roundings[row].step *= self.scale;
         }
         let mut rows = [&[][..]; ROWS];
         for (row, rounded) in rows.iter_mut().zip(scratch.rounded.chunks(width)) {
             *row = rounded;
         }
-        let factors = avx2::Factors::new(rows, roundings.each_ref());
-        let mut highest = avx2::Highest::new();
-        scratch.scores.resize(scratch.blocks.len(), Zeroable::zeroed());
-        for (&block, scores) in scratch.blocks.iter().zip(&mut scratch.scores) {
-            let panel = &cache.keys[block * width / 2..][..width / 2];
-            *scores = factors.multiply(panel, &cache.key_roundings[block]);
-            if self.soft_cap.is_some() || sights.is_biased {
-                self.adjust(queries, &sights.blocks[block], scores);
-            }
-            let visible = [a.visible[block], b.visible[block], c.visible[block], d.visible[block]];
-            highest.take_visible(scores, visible);
-        }
-        highest.of_each_row()
+        let panels = Panels { pairs: &cache.keys, roundings: &cache.key_roundings };
+        let (blocks, hidden) = (&scratch.blocks[..], V::splat(f32::NEG_INFINITY));
+        let (tiles, mut highest) = (scratch.scores.resize(blocks.len()), [hidden; ROWS]);
+        Factors::new(rows, roundings.each_ref()).multiply::<V, 4>(
+            panels,
+            blocks.len(),
+            |place| blocks[place],
+            #[inline(always)]
+            |place, mut scores| {
+                let block = blocks[place];
+                if self.soft_cap.is_some() || sights.is_biased {
+                    scores = self.adjust(queries, &sights.blocks[block], scores);
+                }
+                for row in 0..ROWS {
+                    // Replaced, not added to: a hidden cell may hold another request's NaN.
+                    let visible = seeing[row].visible[block];
+                    if V::IS_WIDE || visible != u16::MAX {
+                        scores[row] = scores[row].where_set(visible, hidden);
+                    }
+                    highest[row] = highest[row].max(scores[row]);
+                }
+                tiles[place] = cast(scores);
+            },
+        );
+        let [a, b, c, d] = highest;
+        [a.greatest(), b.greatest(), c.greatest(), d.greatest()]
     }
 
     /// Applies any soft cap, and what the mask adds.
     #[inline(never)]
-    #[target_feature(enable = "avx2,fma,f16c")]
-    fn adjust(&self, queries: [Query; ROWS], cells: &[u32; LANES], scores: &mut Tile<f32>) {
-        if let Some(cap) = self.soft_cap {
-            avx2::soft_cap(scores, cap);
-        }
-        for (query, scores) in queries.into_iter().zip(scores) {
-            let mask = &self.mask[query.token * self.keys[0].rows..];
-            let mut biases = [0.0; LANES];
-            avx2::widen(&cells.map(|cell| mask[cell as usize]), &mut biases);
-            for (score, bias) in scores.iter_mut().zip(biases) {
-                *score += self.slopes[query.head] * bias;
+    fn adjust<V: Vector>(
+        &self,
+        queries: [Query; ROWS],
+        cells: &[u32; LANES],
+        mut scores: [V; ROWS],
+    ) -> [V; ROWS] {
+        enabled!(
+            V,
+            for (query, scores) in queries.into_iter().zip(&mut scores) {
+                if let Some(cap) = self.soft_cap {
+                    *scores = simd::soft_cap(*scores, cap);
+                }
+                let mask = &self.mask[query.token * self.keys[0].rows..];
+                let biases = V::widen(cells.map(|cell| mask[cell as usize]));
+                *scores = scores.add(biases.mul(V::splat(self.slopes[query.head])));
             }
-        }
+        );
+        scores
     }
 
     /// Turns the scores into weights, and chooses how to round them.
-    #[target_feature(enable = "avx2,fma,f16c")]
-    fn soften(
+    #[inline(always)]
+    fn soften<V: Vector>(
         &self,
         queries: [Query; ROWS],
         seeing: [&Sight; ROWS],
@@ -171,8 +198,8 @@ impl Attention<'_> {
         cache: &RoundedGroup,
         Scratch { blocks, scores, .. }: &mut Scratch,
     ) -> Digits {
-        let (sums, largest) = avx2::exponentiate(scores, blocks, &cache.value_steps, highest);
-        let spreads = avx2::shares_of_largest(scores, largest);
+        let (sums, largest) = simd::exponentiate::<V>(scores, blocks, &cache.value_steps, highest);
+        let spreads = simd::shares_of_largest::<V>(scores, largest);
         let mut digits = Digits::default();
         for (row, query) in queries.into_iter().enumerate() {
             let cells = seeing[row].cells as f32;
@@ -180,9 +207,9 @@ impl Attention<'_> {
                 continue;
             }
             let sink = self.sinks.map_or(0.0, |sinks| (sinks[query.head] - highest[row]).exp());
-            let sum = sums[row] + sink * avx2::WEIGHT_OF_HIGHEST;
+            let sum = sums[row] + sink * simd::WEIGHT_OF_HIGHEST;
             let room = LARGEST_WEIGHT_SUM - cells / 2.0;
-            let spread = spreads[row] + cells * avx2::SHARE_ERROR;
+            let spread = spreads[row] + cells * simd::SHARE_ERROR;
             // Anything that is not finite has made `largest`, and now the result, NaN.
             let first = LARGEST_WEIGHT.min(room / spread) / largest[row];
             (digits.factors[0][row], digits.worth[0][row]) = (first, 1.0 / first / sum);
@@ -195,22 +222,60 @@ impl Attention<'_> {
     }
 
     /// Sums the cells' values by their weights.
-    #[target_feature(enable = "avx2,fma,f16c")]
-    fn mix(&self, digits: Digits, cache: &RoundedGroup, scratch: &mut Scratch, results: &TileRows) {
+    #[inline(always)]
+    fn mix<V: Vector>(
+        &self,
+        digits: Digits,
+        cache: &RoundedGroup,
+        scratch: &mut Scratch,
+        results: &TileRows<ROWS>,
+    ) {
         let parts = self.values[0].columns.div_ceil(LANES);
         // A row that needs no second digit gets zeros there, which leave its result as it is.
         let needed = 1 + usize::from(digits.factors[1] != [0.0; ROWS]);
         for (digit, rounded) in scratch.digits[..needed].iter_mut().enumerate() {
-            rounded.resize(scratch.blocks.len(), Zeroable::zeroed());
-            avx2::take_digit(&scratch.scores, &digits.factors[..=digit], rounded);
+            let rounded = rounded.resize(scratch.blocks.len());
+            simd::take_digit::<V>(&scratch.scores, &digits.factors[..=digit], rounded);
         }
-        for part in 0..parts {
-            let (mut mixed, values) =
-                (Tile::zeroed(), cache.values.get(part..).unwrap_or_default());
-            for (rounded, worth) in scratch.digits[..needed].iter().zip(digits.worth) {
-                mixed = avx2::add_weighted(rounded, worth, &scratch.blocks, values, parts, mixed);
+        let mix = Mix {
+            digits: &scratch.digits[..needed],
+            worth: digits.worth,
+            blocks: &scratch.blocks,
+            cache,
+            parts,
+        };
+        let in_fours = if V::IS_WIDE { parts / 4 * 4 } else { 0 };
+        for part in (0..in_fours).step_by(4) {
+            mix.write::<V, 4>(part, results);
+        }
+        for part in in_fours..parts {
+            mix.write::<V, 1>(part, results);
+        }
+    }
+}
+
+/// A tile's rounded weights, and the values that they weigh.
+struct Mix<'a> {
+    digits: &'a [Aligned<Tile<i16>>],
+    worth: [[f32; ROWS]; 2],
+    blocks: &'a [usize],
+    cache: &'a RoundedGroup,
+    /// How many times 16 dimensions a value has.
+    parts: usize,
+}
+
+impl Mix<'_> {
+    #[inline(always)]
+    fn write<V: Vector, const PARTS: usize>(&self, first: usize, results: &TileRows<ROWS>) {
+        let values = self.cache.values.get(first..).unwrap_or_default();
+        let mut totals = [[V::zeroed(); ROWS]; PARTS];
+        for (weights, worth) in self.digits.iter().zip(self.worth) {
+            simd::add_weighted(weights, worth, self.blocks, values, self.parts, &mut totals);
+        }
+        for (part, totals) in (first..).zip(totals) {
+            for (row, total) in totals.into_iter().enumerate() {
+                results.put(row, part * LANES, total, false);
             }
-            results.store(part * LANES, mixed);
         }
     }
 }

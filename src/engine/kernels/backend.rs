@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use llama_cpp_sys_2 as sys;
 
-use super::avx2;
 use super::operations::{Node, Workspace};
+use super::simd::Instructions;
 use super::team::Team;
 use crate::engine::threads::Threads;
 
@@ -32,7 +32,12 @@ thread_local! {
 }
 
 pub fn available() -> bool {
-    avx2::detected()
+    Instructions::Avx2.is_present()
+}
+
+/// The name of the instruction set that the kernels use.
+pub fn instructions() -> anyhow::Result<&'static str> {
+    Instructions::choose().map(Instructions::name)
 }
 
 /// Lets the graphs that `work` builds and runs use our kernels, on these threads. Products
@@ -143,6 +148,8 @@ extern "C" fn new_backend(
     device: sys::ggml_backend_dev_t,
     _: *const c_char,
 ) -> sys::ggml_backend_t {
+    // ggml makes a back end for every context, also for one that will give it no work.
+    let instructions = Instructions::choose().unwrap_or(Instructions::Avx2);
     static GUID: sys::ggml_guid = *b"logitmark-kernel";
     let iface = header::ggml_backend_i {
         get_name: Some(name),
@@ -162,7 +169,7 @@ extern "C" fn new_backend(
         event_wait: None,
         graph_optimize: None,
     };
-    let context = Box::into_raw(Box::<Workspace>::default()).cast();
+    let context = Box::into_raw(Box::new(Workspace::new(instructions))).cast();
     let guid = (&raw const GUID).cast_mut();
     Box::into_raw(Box::new(header::ggml_backend { guid, iface, device, context })).cast()
 }

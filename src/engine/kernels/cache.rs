@@ -2,8 +2,8 @@
 
 use bytemuck::Zeroable;
 
-use super::avx2::{self, LANES, LARGEST_FACTOR, Pairs, PanelRounding};
 use super::matrix::Matrix;
+use super::simd::{self, Aligned, LANES, LARGEST_FACTOR, Pairs, PanelRounding, Vector, enabled};
 use super::team::Team;
 
 /// Values keep 14 bits, three more than the cache has. The rest of an `i32` is for the weights.
@@ -21,13 +21,12 @@ pub struct RoundedGroup {
     pub key_roundings: Vec<PanelRounding>,
     /// In a block, each 16 dimensions of all its cells lie together.
     pub values: Vec<[Pairs; LANES / 2]>,
-    pub value_steps: Vec<[f32; LANES]>,
+    pub value_steps: Aligned<[f32; LANES]>,
 }
 
 impl RoundedCache {
     /// Takes the cells of `blocks` from each group's keys and values, which have a row a cell.
-    #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn fill(
+    pub fn fill<V: Vector>(
         &mut self,
         keys: &[Matrix],
         values: &[Matrix],
@@ -42,7 +41,7 @@ impl RoundedCache {
             group.keys.resize(blocks.len() * width / 2, Pairs::zeroed());
             group.key_roundings.resize(blocks.len(), PanelRounding::default());
             group.values.resize(blocks.len() * parts, Zeroable::zeroed());
-            group.value_steps.resize(blocks.len(), [0.0; LANES]);
+            group.value_steps.resize(blocks.len());
             let keys = group.keys.chunks_mut(TASK_BLOCKS * width / 2);
             let keys = keys.zip(group.key_roundings.chunks_mut(TASK_BLOCKS));
             let values = group.values.chunks_mut(TASK_BLOCKS * parts);
@@ -53,16 +52,20 @@ impl RoundedCache {
         team.share(tasks, |((keys, values), (blocks, ((panels, roundings), (pairs, steps))))| {
             let mut rounder = BlockRounder::default();
             for (block, panel) in panels.chunks_mut(width / 2).enumerate() {
-                roundings[block] = rounder.round(keys, &blocks[block..], LARGEST_FACTOR);
-                avx2::interleave(&rounder.rounded, panel);
+                roundings[block] = rounder.round::<V>(keys, &blocks[block..], LARGEST_FACTOR);
+                simd::interleave::<V>(&rounder.rounded, panel);
             }
             for (block, pairs) in pairs.chunks_mut(parts).enumerate() {
-                steps[block] = rounder.round(values, &blocks[block..], LARGEST_VALUE).step;
-                for (pair, cells) in rounder.rounded.as_chunks().0.chunks(2 * parts).enumerate() {
-                    for (part, pairs) in pairs.iter_mut().enumerate() {
-                        pairs[pair] = avx2::pair_up(&cells[part], &cells[parts + part]);
+                steps[block] = rounder.round::<V>(values, &blocks[block..], LARGEST_VALUE).step;
+                enabled!(
+                    V,
+                    for (pair, cells) in rounder.rounded.as_chunks().0.chunks(2 * parts).enumerate()
+                    {
+                        for (part, pairs) in pairs.iter_mut().enumerate() {
+                            pairs[pair] = simd::pair_up::<V>(&cells[part], &cells[parts + part]);
+                        }
                     }
-                }
+                );
             }
         });
     }
@@ -70,25 +73,30 @@ impl RoundedCache {
 
 #[derive(Default)]
 struct BlockRounder {
-    decoded: Vec<f32>,
-    rounded: Vec<i16>,
+    decoded: Aligned<f32>,
+    rounded: Aligned<i16>,
 }
 
 impl BlockRounder {
     /// Rounds the rows of the first block, while those of the second are fetched.
-    #[target_feature(enable = "avx2,fma,f16c")]
-    fn round(&mut self, matrix: &Matrix, blocks: &[[u32; LANES]], largest: f32) -> PanelRounding {
+    fn round<V: Vector>(
+        &mut self,
+        matrix: &Matrix,
+        blocks: &[[u32; LANES]],
+        largest: f32,
+    ) -> PanelRounding {
         let width = matrix.columns.next_multiple_of(LANES);
-        self.decoded.resize(LANES * width, 0.0);
-        self.rounded.resize(LANES * width, 0);
-        for (lane, row) in self.decoded.chunks_mut(width).enumerate() {
-            let (row, padding) = row.split_at_mut(matrix.columns);
-            if let Some(next) = blocks.get(1) {
-                matrix.prefetch(next[lane] as usize, 0..matrix.columns);
+        enabled!(
+            V,
+            for (lane, row) in self.decoded.resize(LANES * width).chunks_mut(width).enumerate() {
+                let (row, padding) = row.split_at_mut(matrix.columns);
+                if let Some(next) = blocks.get(1) {
+                    matrix.prefetch(next[lane] as usize, 0..matrix.columns);
+                }
+                matrix.decode::<V>(blocks[0][lane] as usize, 0, row);
+                padding.fill(0.0);
             }
-            matrix.decode(blocks[0][lane] as usize, 0, row);
-            padding.fill(0.0);
-        }
-        avx2::round_panel(&self.decoded, largest, &mut self.rounded)
+        );
+        simd::round_panel::<V>(&self.decoded, largest, self.rounded.resize(LANES * width))
     }
 }

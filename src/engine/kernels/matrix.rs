@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use bytemuck::cast;
 use llama_cpp_sys_2 as sys;
 
-use super::avx2::{self, LANES, ROWS, Tile};
+use super::simd::{self, Aligned, LANES, Vector};
 
 /// How a tensor's values are stored.
 #[derive(Clone, Copy)]
@@ -43,8 +44,13 @@ pub struct Matrix<'a> {
 
 impl<'a> Matrix<'a> {
     /// Part of a row as floats, decoded into `buffer` unless it is stored that way.
-    #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn read<'b>(&self, row: usize, columns: Range<usize>, buffer: &'b mut Vec<f32>) -> &'b [f32]
+    #[inline(always)]
+    pub fn read<'b, V: Vector>(
+        &self,
+        row: usize,
+        columns: Range<usize>,
+        buffer: &'b mut Aligned<f32>,
+    ) -> &'b [f32]
     where
         'a: 'b,
     {
@@ -53,18 +59,17 @@ impl<'a> Matrix<'a> {
         }
         let unit = self.format.traits.blck_size as usize;
         let skipped = columns.start % unit;
-        buffer.resize((skipped + columns.len()).next_multiple_of(unit), 0.0);
-        self.decode(row, columns.start - skipped, buffer);
+        let buffer = buffer.resize((skipped + columns.len()).next_multiple_of(unit));
+        self.decode::<V>(row, columns.start - skipped, buffer);
         &buffer[skipped..][..columns.len()]
     }
 
     /// Fills `floats` from a column on. Both ends lie between the blocks of a quantized type.
-    #[inline]
-    #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn decode(&self, row: usize, start: usize, floats: &mut [f32]) {
+    #[inline(always)]
+    pub fn decode<V: Vector>(&self, row: usize, start: usize, floats: &mut [f32]) {
         let stored = self.stored(row, start..start + floats.len());
         match (self.format.kind, self.format.traits.to_float) {
-            (sys::GGML_TYPE_F16, _) => avx2::widen(bytemuck::cast_slice(stored), floats),
+            (sys::GGML_TYPE_F16, _) => simd::widen::<V>(bytemuck::cast_slice(stored), floats),
             // SAFETY: `stored` holds the blocks of this type that have all these values.
             (_, Some(to_float)) => unsafe {
                 to_float(stored.as_ptr().cast(), floats.as_mut_ptr(), floats.len() as i64)
@@ -74,11 +79,10 @@ impl<'a> Matrix<'a> {
     }
 
     /// Asks for part of a row that will be read soon.
-    #[inline]
-    #[target_feature(enable = "avx2,fma,f16c")]
+    #[inline(always)]
     pub fn prefetch(&self, row: usize, columns: Range<usize>) {
         for line in self.stored(row, columns).chunks(64) {
-            avx2::prefetch(line.as_ptr());
+            simd::prefetch(line.as_ptr());
         }
     }
 
@@ -110,75 +114,47 @@ impl Output {
         Self { start, rows, columns }
     }
 
-    /// A row may be named twice, if it is given the same values twice.
-    ///
     /// # Safety
     /// No other thread may use the columns that are loaded or stored through the result.
-    #[inline]
-    pub unsafe fn tile_rows(&self, rows: [usize; ROWS]) -> TileRows {
+    #[inline(always)]
+    pub unsafe fn tile_rows<const N: usize>(&self, rows: [usize; N]) -> TileRows<N> {
         assert!(rows.iter().all(|&row| row < self.rows));
         let starts = rows.map(|row| self.start.wrapping_add(row * self.columns));
         TileRows { starts, columns: self.columns }
     }
 }
 
-/// Four rows of an output, reached a tile at a time. A tile is cut short at the rows' end.
-pub struct TileRows {
-    starts: [*mut f32; ROWS],
+/// Some rows of an output, reached 16 columns at a time. Those are cut short at the rows' end.
+pub struct TileRows<const N: usize> {
+    starts: [*mut f32; N],
     columns: usize,
 }
 
-impl TileRows {
-    #[inline]
-    #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn prefetch(&self, column: usize) {
-        for start in self.starts {
-            avx2::prefetch(start.wrapping_add(column + LANES - 1));
-        }
+impl<const N: usize> TileRows<N> {
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize, column: usize) {
+        simd::prefetch(self.starts[row].wrapping_add(column + LANES - 1));
     }
 
+    /// Stores the values, or adds them to those that have been stored.
     #[inline(always)]
-    pub fn store(&self, column: usize, tile: Tile<f32>) {
+    pub fn put<V: Vector>(&self, row: usize, column: usize, values: V, adding: bool) {
         if column + LANES > self.columns {
-            return self.store_rest(column, tile);
+            return self.put_rest(row, column, cast(values), adding);
         }
-        for (start, row) in self.starts.into_iter().zip(tile) {
-            // SAFETY: within a row, and exclusive as promised to `tile_rows`.
-            unsafe { start.add(column).cast::<[f32; LANES]>().write(row) };
+        // SAFETY: within a row, and exclusive as promised to `tile_rows`.
+        unsafe {
+            let place = self.starts[row].add(column).cast::<V>();
+            place.write_unaligned(if adding { values.add(place.read_unaligned()) } else { values });
         }
     }
 
     #[cold]
-    fn store_rest(&self, column: usize, tile: Tile<f32>) {
-        for (start, row) in self.starts.into_iter().zip(tile) {
-            let row = &row[..self.columns - column];
-            // SAFETY: as in `store`.
-            unsafe { start.add(column).copy_from(row.as_ptr(), row.len()) };
+    fn put_rest(&self, row: usize, column: usize, values: [f32; LANES], adding: bool) {
+        for (column, value) in (column..self.columns).zip(values) {
+            // SAFETY: as in `put`.
+            let place = unsafe { &mut *self.starts[row].add(column) };
+            *place = if adding { value + *place } else { value };
         }
-    }
-
-    /// Adds a tile to what has been stored.
-    #[inline(always)]
-    pub fn add(&self, column: usize, mut tile: Tile<f32>) {
-        if column + LANES > self.columns {
-            return self.add_rest(column, tile);
-        }
-        for (start, row) in self.starts.into_iter().zip(&mut tile) {
-            // SAFETY: as in `store`.
-            let stored = unsafe { start.add(column).cast::<[f32; LANES]>().read() };
-            (0..LANES).for_each(|lane| row[lane] += stored[lane]);
-        }
-        self.store(column, tile);
-    }
-
-    #[cold]
-    fn add_rest(&self, column: usize, mut tile: Tile<f32>) {
-        for (start, row) in self.starts.into_iter().zip(&mut tile) {
-            for (lane, sum) in row[..self.columns - column].iter_mut().enumerate() {
-                // SAFETY: as in `store`.
-                *sum += unsafe { start.add(column + lane).read() };
-            }
-        }
-        self.store_rest(column, tile);
     }
 }

@@ -5,16 +5,19 @@
 #![allow(unsafe_code)]
 
 mod attention;
-mod avx2;
 mod backend;
+mod borrowed;
 mod cache;
+mod cpu;
+mod inputs;
 mod matrix;
 mod operations;
 mod product;
 mod rows;
 mod sights;
+mod simd;
 mod team;
 #[cfg(test)]
 mod tests;
 
-pub use backend::{available, enabled, register};
+pub use backend::{available, enabled, instructions, register};

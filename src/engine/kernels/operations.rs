@@ -9,12 +9,14 @@ use llama_cpp_sys_2 as sys;
 use sys::ggml_tensor as Tensor;
 
 use super::attention::{Attention, MOST_CELLS};
-use super::avx2::LANES;
+use super::borrowed::Borrowed;
 use super::cache::RoundedCache;
+use super::inputs::{Rounded, Route};
 use super::matrix::{Format, Matrix, Output};
-use super::product::{self, Product, Rounded, Route};
+use super::product::{self, Product};
 use super::rows::{Chain, RowOperation, Rows, Step};
 use super::sights::Sights;
+use super::simd::{Avx2, Avx512, Instructions, LANES, Vector};
 use super::team::Team;
 
 /// A node or source in a graph that ggml keeps alive.
@@ -115,6 +117,11 @@ impl<'g> Node<'g> {
         is_plain.then_some(operation)
     }
 
+    fn borrowed(self) -> Option<Borrowed<'g>> {
+        // SAFETY: as promised to `new`.
+        unsafe { Borrowed::of(self.0) }
+    }
+
     fn is_view(self) -> bool {
         use sys::{
             GGML_OP_NONE, GGML_OP_PERMUTE, GGML_OP_RESHAPE, GGML_OP_TRANSPOSE, GGML_OP_VIEW,
@@ -147,14 +154,14 @@ impl<'g> Node<'g> {
                         .optional_source(3)
                         .is_some_and(|mask| mask.len(0) == keys.len(1) && mask.len(2) == 1)
             }
-            _ => self.is_view() || self.row_operation().is_some(),
+            _ => self.is_view() || self.row_operation().is_some() || self.borrowed().is_some(),
         }
     }
 }
 
 /// Memory that is kept from one operation to the next.
-#[derive(Default)]
 pub struct Workspace {
+    instructions: Instructions,
     inputs: Rounded,
     cache: RoundedCache,
     /// For each mask of the graph that is being evaluated.
@@ -164,12 +171,28 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    pub fn new(instructions: Instructions) -> Self {
+        let (inputs, cache, sights, attended) = Default::default();
+        Self { instructions, inputs, cache, sights, attended }
+    }
+
     /// Runs supported nodes in order.
-    #[target_feature(enable = "avx2,fma,f16c")]
-    pub fn run(&mut self, nodes: &[Node], team: &Team) {
+    ///
+    /// # Safety
+    /// The workspace's instructions are present.
+    pub unsafe fn run(&mut self, nodes: &[Node], team: &Team) {
+        match self.instructions {
+            Instructions::Avx2 => self.run_on::<Avx2<false>>(nodes, team),
+            Instructions::AvxVnni => self.run_on::<Avx2<true>>(nodes, team),
+            Instructions::Avx512 => self.run_on::<Avx512<false>>(nodes, team),
+            Instructions::Amx => self.run_on::<Avx512<true>>(nodes, team),
+        }
+    }
+
+    fn run_on<V: Vector>(&mut self, nodes: &[Node], team: &Team) {
         // The gate and up products read the same rows, one after the other.
         let mut rounded: *const Tensor = std::ptr::null();
-        let mut chain = Chain::default();
+        let mut chain = Chain::<V>::new();
         for &node in nodes {
             let wanted = node.0.flags & sys::GGML_TENSOR_FLAG_COMPUTE as i32 != 0;
             if !wanted || node.is_view() || node.0.ne.contains(&0) {
@@ -177,7 +200,10 @@ impl Workspace {
             }
             if node.0.op == sys::GGML_OP_FLASH_ATTN_EXT {
                 chain.finish(team);
-                self.attend(node, team);
+                self.attend::<V>(node, team);
+            } else if let Some(borrowed) = node.borrowed() {
+                chain.finish(team);
+                borrowed.run(team);
             } else if let Some(operation) = node.row_operation() {
                 let firsts = node.source(0).float_rows();
                 let seconds = node.optional_source(1).map_or(firsts, Node::float_rows);
@@ -193,14 +219,13 @@ impl Workspace {
                     _ => expert_products(node),
                 };
                 // SAFETY: both kinds of product route to each output row once.
-                unsafe { product::multiply(&products, &self.inputs, &node.output(), team) };
+                unsafe { product::multiply::<V>(&products, &self.inputs, &node.output(), team) };
             }
         }
         chain.finish(team);
     }
 
-    #[target_feature(enable = "avx2,fma,f16c")]
-    fn attend(&mut self, node: Node, team: &Team) {
+    fn attend<V: Vector>(&mut self, node: Node, team: &Team) {
         // ggml does not say when a graph begins, but then the first layer's cache comes up again.
         let (keys, mask) = (node.source(1), node.source(3));
         if !keys.is_stored() || self.attended.contains(&std::ptr::from_ref(keys.base())) {
@@ -212,7 +237,7 @@ impl Workspace {
         let sights = self.sights.entry(mask.0).or_insert_with(|| {
             Sights::new(attention.mask, attention.queries[0].rows, keys.len(1), team)
         });
-        attention.run(sights, &mut self.cache, &node.output(), team);
+        attention.run::<V>(sights, &mut self.cache, &node.output(), team);
     }
 }
 

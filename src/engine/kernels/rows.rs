@@ -1,9 +1,10 @@
 //! The cheap operations between products, each of which makes a row from a row or two. A chain of
 //! them runs row by row, so that a row stays in the first-level cache to its end.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::avx2::{self, Group};
+use super::simd::{self, Group, LANES, Vector, enabled};
 use super::team::Team;
 
 #[derive(Debug, Clone, Copy)]
@@ -54,6 +55,11 @@ impl Rows {
         self.dimensions.iter().map(|(count, _)| count).product()
     }
 
+    /// How many rows [`Chain::feed`] gives to one task.
+    pub fn in_a_task(&self) -> usize {
+        8192usize.div_ceil(self.columns)
+    }
+
     /// Past the last row comes the first again.
     #[inline]
     fn address(&self, mut index: usize) -> *const f32 {
@@ -80,7 +86,7 @@ impl Rows {
 
     fn groups(&self, index: usize) -> &[Group] {
         // SAFETY: valid as promised to `new`. A row is written by one thread, and read by no other.
-        unsafe { std::slice::from_raw_parts(self.address(index).cast(), self.columns / 8) }
+        unsafe { std::slice::from_raw_parts(self.address(index).cast(), self.columns / LANES) }
     }
 }
 
@@ -93,30 +99,31 @@ pub struct Step {
 }
 
 impl Step {
-    #[inline]
-    #[target_feature(enable = "avx2,fma,f16c")]
-    fn apply(&self, index: usize) {
+    #[inline(always)]
+    fn apply<V: Vector>(&self, index: usize) {
         let (first, second) = (self.firsts.groups(index), self.seconds.groups(index));
         let result = self.results.groups(index);
         match self.operation {
-            RowOperation::Add => avx2::add(first, second, result),
-            RowOperation::Multiply => avx2::multiply(first, second, result),
+            RowOperation::Add => simd::add::<V>(first, second, result),
+            RowOperation::Multiply => simd::multiply::<V>(first, second, result),
             RowOperation::Normalize { epsilon } => {
-                let mean = (avx2::sum_of_squares(first) / self.results.columns as f64) as f32;
-                avx2::scale(first, 1.0 / (mean + epsilon).sqrt(), result);
+                let mean = (simd::sum_of_squares::<V>(first) / self.results.columns as f64) as f32;
+                simd::scale::<V>(first, 1.0 / (mean + epsilon).sqrt(), result);
             }
-            RowOperation::Gate => avx2::gate(first, second, result),
+            RowOperation::Gate => simd::gate::<V>(first, second, result),
         }
     }
 }
 
 /// Steps that have yet to run, in which no row depends on another.
-#[derive(Default)]
-pub struct Chain(Vec<Step>);
+pub struct Chain<V>(Vec<Step>, PhantomData<fn(V)>);
 
-impl Chain {
+impl<V: Vector> Chain<V> {
+    pub fn new() -> Self {
+        Self(Vec::new(), PhantomData)
+    }
+
     /// Adds a step, having run the others first if it cannot go row by row with them.
-    #[target_feature(enable = "avx2,fma,f16c")]
     pub fn push(&mut self, step: Step, team: &Team) {
         let overwrites = |step: &Step, other: &Step| {
             [other.firsts, other.seconds, other.results]
@@ -133,22 +140,15 @@ impl Chain {
         self.0.push(step);
     }
 
-    #[target_feature(enable = "avx2,fma,f16c")]
     pub fn finish(&mut self, team: &Team) {
         if let Some(rows) = self.0.last().map(|step| step.results) {
-            let shares = rows.count().div_ceil(Self::task_rows(&rows));
+            let shares = rows.count().div_ceil(rows.in_a_task());
             self.feed(rows, vec![(); shares], team, |(), _, _| {});
         }
     }
 
-    /// How many rows [`Chain::feed`] gives to one task.
-    pub fn task_rows(rows: &Rows) -> usize {
-        8192usize.div_ceil(rows.columns)
-    }
-
     /// Runs the steps, and hands each of `rows`, as soon as it is made, to its task, with its place
     /// among that task's rows.
-    #[target_feature(enable = "avx2,fma,f16c")]
     pub fn feed<T: Send>(
         &mut self,
         rows: Rows,
@@ -159,11 +159,11 @@ impl Chain {
         if self.0.last().is_some_and(|step| step.results != rows) {
             self.finish(team);
         }
-        let share = Self::task_rows(&rows);
+        let share = rows.in_a_task();
         team.share((0..rows.count()).step_by(share).zip(tasks), |(start, mut task)| {
             for index in start..rows.count().min(start + share) {
                 for step in &self.0 {
-                    step.apply(index);
+                    enabled!(V, step.apply::<V>(index));
                 }
                 // SAFETY: valid as promised to `Rows::new`, and its steps have run.
                 let row = unsafe { std::slice::from_raw_parts(rows.address(index), rows.columns) };

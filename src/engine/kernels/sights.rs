@@ -5,7 +5,7 @@
 
 use half::f16;
 
-use super::avx2::{self, LANES, ROWS};
+use super::simd::{self, LANES, ROWS};
 use super::team::Team;
 
 /// What one token sees of the reordered cells.
@@ -29,7 +29,6 @@ pub struct Sights {
 
 impl Sights {
     /// The mask has a row of `cells` for each token, in which minus infinity hides a cell.
-    #[target_feature(enable = "avx2,fma,f16c")]
     pub fn new(mask: &[f16], tokens: usize, cells: usize, team: &Team) -> Self {
         const TASK_TOKENS: usize = 16;
         let mut tokens = vec![Sight::default(); tokens];
@@ -37,8 +36,8 @@ impl Sights {
         team.share(tokens.chunks_mut(TASK_TOKENS).zip(rows), |(sights, rows)| {
             for (sight, row) in sights.iter_mut().zip(rows.chunks(cells)) {
                 for block in row.as_chunks().0 {
-                    let visible = avx2::lanes_other_than(block, f16::NEG_INFINITY);
-                    sight.is_biased |= visible & avx2::lanes_other_than(block, f16::ZERO) != 0;
+                    let visible = simd::lanes_other_than(block, f16::NEG_INFINITY);
+                    sight.is_biased |= visible & simd::lanes_other_than(block, f16::ZERO) != 0;
                     sight.visible.push(visible);
                 }
             }

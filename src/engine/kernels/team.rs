@@ -5,7 +5,7 @@
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
@@ -13,7 +13,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use anyhow::{Result, ensure};
 use llama_cpp_sys_2 as sys;
 
-use crate::engine::threads::{Threads, cpu_function};
+use super::cpu::Cpu;
+use crate::engine::threads::Threads;
 
 /// Takes tasks until there are none left.
 type Step<'a> = &'a (dyn Fn() + Sync);
@@ -105,25 +106,13 @@ fn on_every_thread(threads: &Threads, work: &(dyn Fn(i32) + Sync)) -> Result<()>
         // SAFETY: points to the argument below, which outlives the graph.
         unsafe { (*work.cast::<&(dyn Fn(i32) + Sync)>())(index) };
     }
-    type Setter<T> = unsafe extern "C" fn(sys::ggml_backend_t, T);
-    // SAFETY: the types are those of ggml-cpu.h. The pool is idle, as ggml runs one part of a
-    // graph at a time, and everything made here is freed here.
-    let status = unsafe {
-        let set_pool: Setter<sys::ggml_threadpool_t> =
-            cpu_function(c"ggml_backend_cpu_set_threadpool")?;
-        let set_count: Setter<i32> = cpu_function(c"ggml_backend_set_n_threads")?;
-        let cpu = sys::ggml_backend_init_by_type(sys::GGML_BACKEND_DEVICE_TYPE_CPU, null());
-        set_pool(cpu, threads.raw);
-        set_count(cpu, threads.count);
-        let memory = sys::ggml_init(sys::ggml_init_params {
-            mem_size: 4096,
-            mem_buffer: null_mut(),
-            no_alloc: false,
-        });
-        let work = (&raw const work).cast_mut().cast();
-        let node = sys::ggml_custom_4d(
-            memory,
-            sys::GGML_TYPE_F32,
+    let (cpu, work) = (Cpu::new(Some(threads))?, (&raw const work).cast_mut().cast());
+    let (kind, count) = (sys::GGML_TYPE_F32, threads.count);
+    // SAFETY: the pool is idle, as ggml runs one part of a graph at a time.
+    unsafe {
+        cpu.compute(sys::ggml_custom_4d(
+            cpu.memory,
+            kind,
             1,
             1,
             1,
@@ -131,16 +120,8 @@ fn on_every_thread(threads: &Threads, work: &(dyn Fn(i32) + Sync)) -> Result<()>
             null_mut(),
             0,
             Some(call),
-            threads.count,
+            count,
             work,
-        );
-        let graph = sys::ggml_new_graph_custom(memory, 1, false);
-        sys::ggml_build_forward_expand(graph, node);
-        let status = sys::ggml_backend_graph_compute(cpu, graph);
-        sys::ggml_free(memory);
-        sys::ggml_backend_free(cpu);
-        status
-    };
-    ensure!(status == sys::GGML_STATUS_SUCCESS, "ggml's threads failed with status {status}");
-    Ok(())
+        ))
+    }
 }

@@ -1,4 +1,5 @@
-//! Each kernel against ggml's own single-precision arithmetic on the same numbers.
+//! Each kernel against ggml's own single-precision arithmetic on the same numbers, and each
+//! instruction set against the others.
 
 use half::f16;
 use llama_cpp_sys_2 as sys;
@@ -8,6 +9,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::matrix::{Format, Matrix};
 use super::operations::{Node, Workspace};
+use super::simd::{Aligned, Avx2, Instructions};
 use super::team::Team;
 use crate::engine::threads::Threads;
 
@@ -73,15 +75,27 @@ impl Graph {
         unsafe {
             let graph = sys::ggml_new_graph(self.0);
             sys::ggml_build_forward_expand(graph, node);
+            let len = sys::ggml_nelements(node) as usize;
+            let values = || std::slice::from_raw_parts((*node).data.cast::<f32>(), len);
             if ours {
                 assert!(Node::new(node).is_supported(0));
                 let nodes = (0..sys::ggml_graph_n_nodes(graph))
                     .map(|at| Node::new(sys::ggml_graph_node(graph, at)));
                 let nodes: Vec<_> = nodes.collect();
-                Team::gather(&Threads::new(2).unwrap(), |team| {
-                    Workspace::default().run(&nodes, team)
-                })
-                .unwrap();
+                let (threads, mut results) = (Threads::new(2).unwrap(), Vec::new());
+                // A node may be written over its source, so each run starts from the same memory.
+                let memory = std::ptr::slice_from_raw_parts_mut(
+                    sys::ggml_get_mem_buffer(self.0).cast::<u8>(),
+                    sys::ggml_used_mem(self.0),
+                );
+                let before = (*memory).to_vec();
+                for set in Instructions::all_present() {
+                    (*memory).copy_from_slice(&before);
+                    Team::gather(&threads, |team| Workspace::new(set).run(&nodes, team)).unwrap();
+                    let bits = |value: &f32| if value.is_nan() { 1 } else { value.to_bits() };
+                    results.push(values().iter().map(bits).collect::<Vec<_>>());
+                    assert!(results.last() == results.first(), "{set:?} differs from AVX2");
+                }
             } else {
                 let cpu = sys::ggml_backend_init_by_type(
                     sys::GGML_BACKEND_DEVICE_TYPE_CPU,
@@ -90,8 +104,7 @@ impl Graph {
                 assert_eq!(sys::ggml_backend_graph_compute(cpu, graph), sys::GGML_STATUS_SUCCESS);
                 sys::ggml_backend_free(cpu);
             }
-            std::slice::from_raw_parts((*node).data.cast(), sys::ggml_nelements(node) as usize)
-                .to_vec()
+            values().to_vec()
         }
     }
 }
@@ -155,7 +168,7 @@ fn products_match_for_every_weight_type_and_odd_shapes() {
         for longest in [20, 400, 2000, 5000usize] {
             let columns = unit * random.random_range(1..=longest.div_ceil(unit));
             let shape @ [_, rows, tokens] =
-                [columns, random.random_range(9..150), random.random_range(1..11)];
+                [columns, random.random_range(9..150), random.random_range(1..40)];
             let (weights, inputs) =
                 (noise(&mut random, columns * rows), noise(&mut random, columns * tokens));
             let [ours, theirs] = product(kind, shape, &weights, &inputs);
@@ -237,9 +250,7 @@ fn part_of_a_row_may_start_inside_a_quantized_block() {
     };
     let format = Format::of(sys::GGML_TYPE_Q8_0).unwrap();
     let matrix = Matrix { bytes, format, rows: 1, columns: 96, row_bytes: 102 };
-    let mut buffer = Vec::new();
-    // SAFETY: AVX2 was found above.
-    assert_eq!(unsafe { matrix.read(0, 40..70, &mut buffer) }, &exact[40..70]);
+    assert_eq!(matrix.read::<Avx2<false>>(0, 40..70, &mut Aligned::default()), &exact[40..70]);
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -385,6 +396,29 @@ fn a_chain_reads_its_sources_before_a_later_step_reuses_their_memory() {
             assert_close(&graph.run(product, true), &theirs, 5, 5e-4, &format!("shift {shift}"));
         }
     }
+}
+
+#[test]
+fn borrowed_operations_give_ggml_s_bits_in_many_tasks() {
+    needs_avx2!();
+    let (width, heads, tokens, cells) = (64, 6, 150, 200);
+    let (graph, mut random) = (Graph::new(), ChaCha8Rng::seed_from_u64(9));
+    let values = noise(&mut random, width * heads * tokens);
+    let mut places: Vec<i32> = (0..cells as i32).collect();
+    places.shuffle(&mut random);
+    let (apart, joined) = ([width, heads, tokens], [width * heads, tokens, 1]);
+    let [ours, theirs] = [true, false].map(|ours| {
+        let cache = graph.floats([width * heads, cells, 1], &vec![7.0; width * heads * cells]);
+        // SAFETY: the shapes match, and there are more places than tokens.
+        unsafe {
+            let numbers = sys::ggml_new_tensor_1d(graph.0, sys::GGML_TYPE_I32, tokens as i64);
+            (*numbers).data.cast::<i32>().copy_from(places.as_ptr(), tokens);
+            let rotated = sys::ggml_rope(graph.0, graph.floats(apart, &values), numbers, 32, 0);
+            let stored = sys::ggml_set_rows(graph.0, cache, graph.floats(joined, &values), numbers);
+            [rotated, stored].map(|node| graph.run(node, ours))
+        }
+    });
+    assert!(ours == theirs && ours[0] != values);
 }
 
 #[test]
