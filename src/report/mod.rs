@@ -197,7 +197,7 @@ impl Report {
             bertscore: manifest.bertscore.clone(),
             subset: Some(benchmark.subset.clone()).filter(|subset| *subset != Subset::default()),
             text: manifest.text.map(text),
-            kernels: Some(manifest.engine.kernels).filter(|_| !scoring.is_imported()),
+            kernels: (!scoring.is_imported()).then_some(manifest.engine.kernels),
             device: manifest.engine.device.clone(),
             items: answers.len(),
             records: outcomes.clone().count(),
