@@ -33,3 +33,4 @@ pub mod gguf;
 pub mod hub;
 mod memory;
 pub mod model;
+pub mod shelf;

@@ -18,8 +18,11 @@ fn main() -> ExitCode {
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     use std::io::{Error, ErrorKind};
-    let kind = error.downcast_ref::<Error>().map(Error::kind).or_else(|| {
-        error.downcast_ref::<serde_json::Error>().and_then(serde_json::Error::io_error_kind)
-    });
+    let of_csv = || match error.downcast_ref::<csv::Error>()?.kind() {
+        csv::ErrorKind::Io(cause) => Some(cause.kind()),
+        _ => None,
+    };
+    let of_json = || error.downcast_ref::<serde_json::Error>()?.io_error_kind();
+    let kind = error.downcast_ref::<Error>().map(Error::kind).or_else(of_json).or_else(of_csv);
     kind == Some(ErrorKind::BrokenPipe)
 }

@@ -8,12 +8,14 @@ use anyhow::Result;
 
 use super::definition::{Definition, Protocol, SubjectGroups};
 use super::design::Spare;
+use super::scoring::Kinds;
 use super::shots::{self, Pools};
 use super::sources::{self, Sources};
+use super::subjects::Sorter;
 use super::writing::{self, Writing};
 use super::{Benchmark, BySubject, Language, Loaded, Selection, Subject, Template, ids};
 use super::{Check, Style, Subset, dev};
-use crate::dataset::{self, Fault, Groups, Item, Layout, Split, first_few, wholes};
+use crate::dataset::{self, Fault, Groups, Item, Items, Layout, Split, first_few};
 use crate::error::{OrRefuse, refuse};
 use crate::hub::Event;
 
@@ -69,7 +71,7 @@ pub fn load_with_examples(
     };
     let mut contents = dataset::read(&files, &layout)?;
     if definition.published.as_ref().is_some_and(|published| published.by_split) {
-        contents.splits.values_mut().flatten().for_each(|item| definition.name_subject(item));
+        contents.splits.values_mut().for_each(|all| all.edit(|item| definition.name_subject(item)));
     }
     let mut notes = Vec::new();
     if let Some(licence) = &definition.licence {
@@ -82,51 +84,63 @@ pub fn load_with_examples(
     if !is_published && definition.embedded.is_empty() {
         notes.append(&mut contents.notes);
     }
-    let pool = pool.and_then(|split| contents.splits.remove(&split)).unwrap_or_default();
+    let [pool, more] = [pool, more].map(|split| {
+        Vec::from_iter(split.and_then(|split| contents.splits.remove(&split)).unwrap_or_default())
+    });
     examples(&pool);
-    let more = more.and_then(|split| contents.splits.remove(&split)).unwrap_or_default();
-    let mut items = take_scored(&definition, selection, &scored, &mut contents.splits, &mut notes)?;
+    let mut all = take_scored(&definition, selection, &scored, &mut contents.splits, &mut notes)?;
     let other_splits = contents.splits.keys().map(|split| format!("the {} split", split.name()));
     let unused: Vec<_> = unused.into_iter().chain(other_splits).collect();
     if !unused.is_empty() && definition.embedded.is_empty() {
         notes.push(format!("Not in the split that is scored: {}.", first_few(unused)));
     }
-    add_groups(&mut items, &definition, &protocol.groups)?;
+    add_groups(&mut all, &definition, &protocol.groups)?;
 
     // All that depends on the whole set is settled before the selection narrows it, so that an
     // item has the same prompt in every selection.
     let forgone = writing::forgoes_shots(&pool, &definition, selection, &mut notes).then_some(0);
     let count = forgone.or(selection.shots).or(definition.shots);
     // Only shots show their explanations, so that the items are those of any other run.
-    let choices = items.values_mut().flatten().filter(|item| !item.is_free_form());
-    choices.for_each(|item| item.texts = None);
-    let pools = Pools::new(pool, &mut items, is_published, &mut notes);
-    let spare = Spare::new(&pools, count.unwrap_or(shots::DEFAULT), more, items.values().flatten());
+    if layout.explained {
+        all.items.edit(|item| item.texts = item.texts.take().filter(|_| item.is_free_form()));
+    }
+    let pools = Pools::new(pool, &mut all, is_published, &mut notes);
+    let spare = Spare::new(&pools, count.unwrap_or(shots::DEFAULT), more, &all.items);
     sources::check_subjects(
         &definition.name,
         &selection.subjects,
-        &items.keys().map(String::as_str).collect::<Vec<_>>(),
+        &all.places.keys().map(String::as_str).collect::<Vec<_>>(),
     )?;
     if !selection.subjects.is_empty() {
-        items.retain(|subject, _| selection.subjects.contains(subject));
+        let is_selected = |name: &str| selection.subjects.iter().any(|selected| selected == name);
+        all = all.narrowed(|_, name, places| is_selected(name).then_some(places));
     }
-    let own_style = defined_style.unwrap_or_else(|| Style::of(items.values().flatten()));
+    let kinds = Kinds::of(&all.items);
+    let own_style = defined_style.unwrap_or(kinds.style());
     let style = asked_style.unwrap_or(own_style);
-    let subset = Subset::of(selection, &items);
     let mut subjects = BTreeMap::new();
-    for (name, items) in &mut items {
+    for (name, places) in &all.places {
         let title =
             definition.subjects.get(name).cloned().unwrap_or_else(|| name.replace('_', " "));
-        let language =
-            selection.language.or(definition.language).unwrap_or_else(|| Language::of(items));
+        let language = selection.language.or(definition.language);
+        let language = language.unwrap_or_else(|| Language::of(&all.items, places.clone()));
         subjects.insert(name.clone(), Subject { title, language });
-        let kept = wholes(items).take(selection.limit.unwrap_or(usize::MAX)).map(<[_]>::len).sum();
-        items.truncate(kept);
     }
-    let shots = pools.shots(items.keys(), count, &mut notes)?;
-    let dev = dev::spare(&pools, items.keys(), &shots);
-    let scoring = selection.scoring.settle(style, items.values().flatten());
-    let scoring = writing.unwrap_or(&Writing::default()).settle(scoring, &mut items)?;
+    let selected = all.items.len();
+    if let Some(limit) = selection.limit {
+        all = all.narrowed(|items, _, places| {
+            let first_left_out = items.wholes_in(places.clone()).nth(limit);
+            Some(places.start..first_left_out.map_or(places.end, |(parts, _)| parts.start))
+        });
+    }
+    let BySubject { mut items, places } = all;
+    let limit = selection.limit.filter(|_| items.len() < selected);
+    let subset = Subset { limit, subjects: selection.subjects.clone() };
+    let shots = pools.shots(places.keys(), count, &mut notes)?;
+    let dev = dev::spare(&pools, places.keys(), &shots);
+    let kinds = if limit.is_some() { Kinds::of(&items) } else { kinds };
+    let scoring = selection.scoring.settle(style, kinds.has_multi);
+    let scoring = writing.unwrap_or(&Writing::default()).settle(scoring, kinds, &mut items)?;
     // Letters that are written answer the same prompt as letters that are scored.
     let style = if scoring.check == Some(Check::Letters) { Style::Letters } else { style };
     let template = |language| {
@@ -153,12 +167,8 @@ pub fn load_with_examples(
         subjects,
         name: definition.name,
     };
-    let items = items.into_values().reduce(|mut all, more| {
-        all.extend(more);
-        all
-    });
-    let items = items.unwrap_or_default();
     notes.extend(dataset::faults(&items).iter().map(Fault::to_string));
+    notes.extend(items.note());
     let design = selection.design.clone();
     Ok(Loaded {
         benchmark,
@@ -180,17 +190,17 @@ fn take_scored(
     definition: &Definition,
     selection: &Selection,
     scored: &[Split],
-    splits: &mut BTreeMap<Split, Vec<Item>>,
+    splits: &mut BTreeMap<Split, Items>,
     notes: &mut Vec<String>,
 ) -> Result<BySubject> {
-    let mut by_subject = BySubject::new();
+    let mut sorter = Sorter::default();
     for split in scored {
-        let Some(mut items) = splits.remove(split) else {
+        let Some(items) = splits.remove(split) else {
             refuse!("{} has no {} split; --split picks another", definition.name, split.name());
         };
         if let Some(published) = &definition.published {
             if let Some(item) =
-                items.iter().find(|item| !definition.subjects.contains_key(&item.subject))
+                items.stream().find(|item| !definition.subjects.contains_key(&item.subject))
             {
                 refuse!(
                     "the data has a subject named {:?}, which {} has not",
@@ -199,37 +209,23 @@ fn take_scored(
                 );
             }
             let expected = published.items.get(split).filter(|_| selection.subjects.is_empty());
-            let count = wholes(&items).count();
+            let count = items.wholes().count();
             if let Some(expected) = expected.filter(|expected| **expected != count) {
                 notes.push(format!(
                     "This copy has {count} {} items and the publisher's has {expected}, so scores will not compare.",
                     split.name()
                 ));
             }
-            items.iter_mut().for_each(|item| item.id.clear());
         }
-        notes.extend(ids::set(&mut items, (scored.len() > 1).then_some(*split)));
-        add_by_subject(items, &mut by_subject);
+        let (may_keep, split) =
+            (definition.published.is_none(), (scored.len() > 1).then_some(*split));
+        notes.extend(ids::set(items, may_keep, split, |item| sorter.add(item)));
     }
-    Ok(by_subject)
-}
-
-/// Moves the items a few at a time, so that a large set is never held twice.
-fn add_by_subject(mut items: Vec<Item>, by_subject: &mut BySubject) {
-    items.reverse();
-    while let Some(item) = items.pop() {
-        match by_subject.get_mut(&item.subject) {
-            Some(items) => items.push(item),
-            None => drop(by_subject.insert(item.subject.clone(), vec![item])),
-        }
-        if items.len().is_multiple_of(1 << 16) {
-            items.shrink_to_fit();
-        }
-    }
+    Ok(sorter.finish())
 }
 
 /// Adds the groups that the definition gives whole subjects.
-fn add_groups(items: &mut BySubject, definition: &Definition, moves: &SubjectGroups) -> Result<()> {
+fn add_groups(all: &mut BySubject, definition: &Definition, moves: &SubjectGroups) -> Result<()> {
     let mut of_subject = HashMap::<&str, Groups>::new();
     for listed in [&definition.groups, moves] {
         let mut layer = HashMap::<&str, Groups>::new();
@@ -237,7 +233,7 @@ fn add_groups(items: &mut BySubject, definition: &Definition, moves: &SubjectGro
             for (group, subject) in
                 groups.iter().flat_map(|(group, all)| all.iter().map(move |one| (group, one)))
             {
-                if !items.contains_key(subject) && !definition.subjects.contains_key(subject) {
+                if !all.places.contains_key(subject) && !definition.subjects.contains_key(subject) {
                     refuse!(
                         "the group {group:?} lists {subject:?}, which is not a subject of the data"
                     );
@@ -254,15 +250,15 @@ fn add_groups(items: &mut BySubject, definition: &Definition, moves: &SubjectGro
             .into_iter()
             .for_each(|(subject, groups)| of_subject.entry(subject).or_default().extend(groups));
     }
-    for (subject, groups) in of_subject {
-        let shared = Arc::new(groups);
-        for item in items.get_mut(subject).into_iter().flatten() {
-            if item.groups.is_empty() {
-                item.groups = shared.clone();
-            } else {
-                Arc::make_mut(&mut item.groups).extend(Groups::clone(&shared));
-            }
-        }
+    if of_subject.is_empty() {
+        return Ok(());
     }
+    let shared: HashMap<_, _> =
+        of_subject.into_iter().map(|(name, own)| (name, Arc::new(own))).collect();
+    all.items.edit(|item| match shared.get(&*item.subject) {
+        Some(groups) if item.groups.is_empty() => item.groups = groups.clone(),
+        Some(groups) => Arc::make_mut(&mut item.groups).extend(Groups::clone(groups)),
+        None => {}
+    });
     Ok(())
 }

@@ -11,6 +11,7 @@ mod scoring;
 pub(crate) mod shard;
 mod shots;
 mod sources;
+mod subjects;
 mod summary;
 mod template;
 mod writing;
@@ -20,11 +21,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::bertscore::BertScorer;
-use crate::dataset::{Item, Layout, wholes};
+use crate::dataset::{Item, Items, Layout};
 use crate::error::is_bad_input;
 use crate::hub::Event;
 pub use corpus::LLAMA_PROTOCOL;
@@ -32,6 +32,7 @@ use design::{Design, Spare};
 pub(crate) use loading::load_with_examples;
 pub use scoring::{Check, MultiMethod, Normalization, Scoring, Style};
 pub use shard::Shard;
+use subjects::BySubject;
 pub use summary::{Summary, builtins};
 pub use template::{DropShots, Language, Template, Wording};
 
@@ -59,15 +60,6 @@ pub struct Subset {
     /// Set where it left items out.
     pub limit: Option<usize>,
     pub subjects: Vec<String>,
-}
-
-impl Subset {
-    /// `items` are those of the selected subjects, before the limit.
-    fn of(selection: &Selection, items: &BySubject) -> Self {
-        let limit =
-            selection.limit.filter(|limit| items.values().any(|all| wholes(all).count() > *limit));
-        Self { limit, subjects: selection.subjects.clone() }
-    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -112,14 +104,11 @@ pub struct Selection {
 /// Each subject's shots, in the order that prompts show them.
 pub type Shots = BTreeMap<String, Vec<Item>>;
 
-/// Items under their subjects, both in the data's order.
-type BySubject = IndexMap<String, Vec<Item>>;
-
 #[derive(Debug, Clone)]
 pub struct Loaded {
     pub benchmark: Benchmark,
     /// Subject by subject, so that prompts with a shared prefix are neighbours.
-    pub items: Vec<Item>,
+    pub items: Items,
     pub shots: Shots,
     pub design: Design,
     /// It only selects work, so `items` has the other shards' too.

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::overlap::BleuTokenizer;
-use crate::dataset::{Item, OptionKind};
+use crate::dataset::{Item, Items, OptionKind};
 
 /// Whose probability is taken.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
@@ -49,14 +49,30 @@ impl Check {
     }
 }
 
-impl Style {
-    /// The style that the items call for.
-    pub(super) fn of<'a>(mut items: impl Iterator<Item = &'a Item> + Clone) -> Self {
-        if items.clone().any(Item::is_free_form) {
-            return Self::Generate;
+/// What some items call for, found in one pass over them.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Kinds {
+    pub has_free_form: bool,
+    pub has_multi: bool,
+    has_more_than_labels: bool,
+}
+
+impl Kinds {
+    pub fn of(items: &Items) -> Self {
+        items.stream().fold(Self::default(), |seen, item| Self {
+            has_free_form: seen.has_free_form || item.is_free_form(),
+            has_multi: seen.has_multi || item.multi,
+            has_more_than_labels: seen.has_more_than_labels
+                || item.option_kind != OptionKind::Labels,
+        })
+    }
+
+    pub fn style(self) -> Style {
+        match self {
+            Self { has_free_form: true, .. } => Style::Generate,
+            Self { has_more_than_labels: true, .. } => Style::Letters,
+            _ => Style::Labels,
         }
-        let are_labels = items.all(|item| item.option_kind == OptionKind::Labels);
-        if are_labels { Self::Labels } else { Self::Letters }
     }
 }
 
@@ -153,14 +169,9 @@ impl Scoring {
         (item.multi && self.style() != Style::Generate).then(|| self.multi.unwrap_or_default())
     }
 
-    /// Fills in the defaults that apply to these items, and unsets the rest.
-    pub(super) fn settle<'a>(
-        self,
-        style: Style,
-        items: impl IntoIterator<Item = &'a Item>,
-    ) -> Self {
+    /// Fills in the defaults that apply, given whether any item is multi-select, and unsets the rest.
+    pub(super) fn settle(self, style: Style, has_multi: bool) -> Self {
         let implied = self.threshold.map(|_| MultiMethod::Threshold);
-        let has_multi = items.into_iter().any(|item| item.multi);
         let written = (style == Style::Generate).then_some(MultiMethod::Sets);
         let multi = has_multi.then(|| written.or(self.multi).or(implied).unwrap_or_default());
         let cot = self.cot && style != Style::Perplexity;

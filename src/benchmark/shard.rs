@@ -3,15 +3,17 @@
 //! The split rests on the items and shots alone. So every command and model agrees on it, and a
 //! shard keeps its items when a sweep gets more seeds.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::fmt::{self, Display};
+use std::ops::Range;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use super::Loaded;
-use crate::dataset::{Item, wholes};
+use crate::dataset::{Item, Items};
 
 const MOST_SHARDS: usize = 100_000;
 /// A shard may take this much more than its share, in percent, to keep a group whole.
@@ -19,6 +21,8 @@ const SLACK: u64 = 3;
 /// About what a prompt's instruction has, and what the wording adds to a question or an option.
 const INSTRUCTION_TOKENS: u64 = 20;
 const WORDING_TOKENS: u64 = 3;
+/// How much of each question is held at a time, to sort by.
+const KEY_BYTES: usize = 16;
 
 /// One of several parts of a run, written `I/N` with I from 0.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -99,41 +103,78 @@ impl Loaded {
     pub fn in_shard(&self) -> Vec<bool> {
         let Some(shard) = self.shard else { return vec![true; self.items.len()] };
         let written = self.benchmark.scoring.new_tokens.unwrap_or(0) as u64;
+        let mut subjects = BTreeMap::<String, Vec<Range<usize>>>::new();
+        for (places, parts) in self.items.wholes() {
+            subjects.entry(parts[0].subject.clone()).or_default().push(places);
+        }
         // As in the engine's trie, questions that begin with one passage become neighbours.
-        let mut sorted: Vec<(&[Item], usize)> = wholes(&self.items).zip(0..).collect();
-        sorted.sort_by_key(|(parts, _)| (&parts[0].subject, &parts[0].question));
-        let group = |subject: &[(&[Item], usize)]| {
-            let shots = self.shots.get(&subject[0].0[0].subject).into_iter().flatten();
+        subjects.values_mut().for_each(|wholes| sort_by_question(wholes, &self.items));
+        let group = |(subject, wholes): (&String, &Vec<Range<usize>>)| {
+            let shots = self.shots.get(subject).into_iter().flatten();
             let solved = |shot: &Item| {
                 let texts = shot.texts();
                 own_tokens(shot, "") + tokens(&texts.explanation) + tokens(&texts.reference)
             };
-            let (mut units, mut before) = (Vec::new(), "");
-            for (parts, _) in subject {
-                let own = parts.iter().map(|part| {
-                    own_tokens(part, std::mem::replace(&mut before, &part.question)) + written
+            let (mut units, mut before) = (Vec::new(), String::new());
+            for places in wholes {
+                let own = self.items.stream_in(places.clone()).map(|part| {
+                    let own = own_tokens(&part, &before);
+                    before.clone_from(&part.question);
+                    own + written
                 });
                 units.push(own.sum());
             }
             Group { prefix: INSTRUCTION_TOKENS + shots.map(solved).sum::<u64>(), units }
         };
-        let subjects = sorted.chunk_by(|(a, _), (b, _)| a[0].subject == b[0].subject);
-        let chosen = shard.select(&subjects.map(group).collect::<Vec<_>>());
-        let mut chosen: Vec<_> = sorted.into_iter().zip(chosen).collect();
-        chosen.sort_by_key(|((_, place), _)| *place);
-        let each_part =
-            |((parts, _), is_ours): ((&[Item], _), _)| std::iter::repeat_n(is_ours, parts.len());
-        chosen.into_iter().flat_map(each_part).collect()
+        let chosen = shard.select(&subjects.iter().map(group).collect::<Vec<_>>());
+        let mut in_shard = vec![false; self.items.len()];
+        let wholes = subjects.into_values().flatten();
+        wholes.zip(chosen).for_each(|(places, is_ours)| in_shard[places].fill(is_ours));
+        in_shard
     }
 
-    pub fn shard_items(&self) -> impl Iterator<Item = &Item> {
-        self.items.iter().zip(self.in_shard()).filter_map(|(item, is_ours)| is_ours.then_some(item))
+    pub fn shard_items(&self) -> Cow<'_, Items> {
+        if self.shard.is_none() {
+            return Cow::Borrowed(&self.items);
+        }
+        let ours = self.in_shard().into_iter().enumerate().filter(|(_, is_ours)| *is_ours);
+        Cow::Owned(self.items.select(ours.map(|(place, _)| place)))
     }
+}
+
+/// A stable sort that does not hold the questions. It orders them by a few bytes from where they
+/// first differ, and then does so again with those that are alike in these.
+fn sort_by_question(wholes: &mut [Range<usize>], items: &Items) {
+    let question = |places: &Range<usize>| items.read(places.start).into_owned().question;
+    let mut waiting = vec![wholes];
+    while let Some(mut wholes) = waiting.pop() {
+        let first = question(&wholes[0]);
+        let shared = wholes.iter().map(|other| shared_bytes(&first, &question(other)));
+        let shared = shared.min().unwrap_or(0);
+        let key = |places: &Range<usize>| {
+            let (text, mut key) = (question(places), [0; KEY_BYTES]);
+            let length = KEY_BYTES.min(text.len() - shared);
+            key[..length].copy_from_slice(&text.as_bytes()[shared..shared + length]);
+            ((key, length), places.clone())
+        };
+        let mut keyed: Vec<_> = wholes.iter().map(key).collect();
+        keyed.sort_unstable_by_key(|(key, places)| (*key, places.start));
+        wholes.iter_mut().zip(&keyed).for_each(|(slot, (_, places))| *slot = places.clone());
+        for alike in keyed.chunk_by(|(a, _), (b, _)| a == b) {
+            let ((_, length), _) = alike[0];
+            let tied = wholes.split_off_mut(..alike.len());
+            waiting.extend(tied.filter(|tied| tied.len() > 1 && length == KEY_BYTES));
+        }
+    }
+}
+
+fn shared_bytes(a: &str, b: &str) -> usize {
+    a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count()
 }
 
 /// Without the beginning that its question shares with the one before, such as a passage.
 fn own_tokens(item: &Item, before: &str) -> u64 {
-    let shared = item.question.bytes().zip(before.bytes()).take_while(|(a, b)| a == b).count();
+    let shared = shared_bytes(&item.question, before);
     let question = &item.question[item.question.floor_char_boundary(shared)..];
     let texts = item.options.iter().map(String::as_str).chain([question]);
     texts.map(|text| tokens(text) + WORDING_TOKENS).sum()
@@ -213,6 +254,18 @@ mod tests {
 
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(0), cases: 64, ..Config::default() })]
+
+        #[test]
+        fn questions_are_sorted_as_if_they_were_held(
+            questions in vec("(a{15}|b|题{6}){0,5}", 1..60),
+        ) {
+            let item = |text: &String| Item { question: text.clone(), ..Item::default() };
+            let mut sorted = Vec::from_iter((0..questions.len()).map(|at| at..at + 1));
+            let mut expected = sorted.clone();
+            expected.sort_by_key(|places| &questions[places.start]);
+            sort_by_question(&mut sorted, &questions.iter().map(item).collect());
+            prop_assert_eq!(sorted, expected);
+        }
 
         #[test]
         fn each_unit_has_one_shard_and_none_has_much_more(

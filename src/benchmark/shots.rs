@@ -1,11 +1,12 @@
 //! Picks each subject's shots.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use anyhow::Result;
 
 use super::{BySubject, Shots};
-use crate::dataset::{Item, fingerprint, first_few};
+use crate::dataset::{Item, Items, fingerprint, first_few};
 use crate::error::refuse;
 
 /// How many shots a user's set gets, where it has that many.
@@ -23,7 +24,7 @@ impl Pools {
     /// key are left out.
     pub fn new(
         mut pool: Vec<Item>,
-        items: &mut BySubject,
+        BySubject { items, places }: &mut BySubject,
         is_published: bool,
         notes: &mut Vec<String>,
     ) -> Self {
@@ -36,19 +37,25 @@ impl Pools {
         leave_out(&mut pool, "have no key", &|shot| !shot.is_solved());
         leave_out(&mut pool, "are sub-questions", &|shot| shot.part.is_some());
         if !is_published && !pool.is_empty() {
-            let scored: HashSet<_> = items.values().flatten().map(fingerprint).collect();
+            let scored: HashSet<_> = items.stream().map(|item| fingerprint(&item)).collect();
             leave_out(&mut pool, "are among the items", &|shot| {
                 scored.contains(&fingerprint(shot))
             });
         }
-        if !is_published && !pool.iter().any(|shot| items.contains_key(&shot.subject)) {
-            match_kinds(&mut pool, items.values_mut().map(Vec::as_mut_slice).collect());
+        if !is_published && !pool.iter().any(|shot| places.contains_key(&shot.subject)) {
+            if match_kinds(&mut pool, items, 0..items.len()) {
+                items.edit(|item| item.multi = true);
+            }
             return Self::Shared(pool);
         }
         let mut pools = HashMap::<_, Vec<_>>::new();
         pool.into_iter().for_each(|shot| pools.entry(shot.subject.clone()).or_default().push(shot));
-        for (subject, items) in items {
-            pools.get_mut(subject).into_iter().for_each(|pool| match_kinds(pool, vec![items]));
+        let lacks_multi = |(subject, places): &(&String, &Range<usize>)| {
+            pools.get_mut(*subject).is_some_and(|pool| match_kinds(pool, items, (*places).clone()))
+        };
+        let multi: HashSet<_> = places.iter().filter(lacks_multi).map(|(name, _)| name).collect();
+        if !multi.is_empty() {
+            items.edit(|item| item.multi |= multi.contains(&item.subject));
         }
         Self::PerSubject(pools)
     }
@@ -101,15 +108,15 @@ impl Pools {
 }
 
 /// One file's keys can show that a set is multi-select where another's do not: a few examples may
-/// each have one right option, and items may have no keys.
-fn match_kinds(pool: &mut [Item], items: Vec<&mut [Item]>) {
-    let all = || items.iter().flat_map(|items| items.iter());
+/// each have one right option, and items may have no keys. Returns whether the items in these
+/// places are to be made multi-select.
+fn match_kinds(pool: &mut [Item], items: &Items, places: Range<usize>) -> bool {
+    let all = || items.stream_in(places.clone());
     if all().all(|item| item.multi) {
         pool.iter_mut().for_each(|shot| shot.multi = true);
-    } else if !pool.is_empty()
+        return false;
+    }
+    !pool.is_empty()
         && pool.iter().all(|shot| shot.multi)
         && all().all(|item| item.answer.is_none() && !item.multi && item.part.is_none())
-    {
-        items.into_iter().flatten().for_each(|item| item.multi = true);
-    }
 }

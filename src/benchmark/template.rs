@@ -1,9 +1,11 @@
 //! The wording of a prompt.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::Style;
-use crate::dataset::Item;
+use crate::dataset::{Item, Items};
 
 /// A prompt is the instruction, the shots and the question, with an empty line between them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,16 +64,17 @@ pub enum Language {
 }
 
 impl Language {
-    /// The language of most of the questions.
-    pub(super) fn of(items: &[Item]) -> Self {
-        let is_chinese = |item: &&Item| {
+    /// The language of most of the questions in these places.
+    pub(super) fn of(items: &Items, places: Range<usize>) -> Self {
+        let is_chinese = |item: &Item| {
             let characters =
                 item.question.chars().filter(|c| ('\u{3400}'..='\u{9FFF}').contains(c));
             // Words, so that a formula does not outvote the sentence around it.
             let words = item.question.split(|c: char| !c.is_ascii_alphabetic() && c != '\\');
             characters.count() > words.filter(|word| word.len() > 1 && !word.contains('\\')).count()
         };
-        if 2 * items.iter().filter(is_chinese).count() > items.len() { Self::Zh } else { Self::En }
+        let chinese = items.stream_in(places.clone()).filter(|item| is_chinese(item)).count();
+        if 2 * chinese > places.len() { Self::Zh } else { Self::En }
     }
 }
 

@@ -6,10 +6,11 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::definition::Definition;
-use super::{BySubject, Check, Scoring, Selection, Style};
+use super::scoring::Kinds;
+use super::{Check, Scoring, Selection, Style};
 use crate::checks::math;
 use crate::checks::overlap::BleuTokenizer;
-use crate::dataset::{Item, OptionKind};
+use crate::dataset::{Item, Items, OptionKind};
 use crate::error::{OrRefuse, refuse};
 
 const NEW_TOKENS: usize = 512;
@@ -26,19 +27,25 @@ pub struct Writing {
 
 impl Writing {
     /// Fills in the settings of generation, and gives the items what their check needs.
-    pub(super) fn settle(&self, scoring: Scoring, items: &mut BySubject) -> Result<Scoring> {
-        let all = || items.values().flatten();
+    pub(super) fn settle(
+        &self,
+        scoring: Scoring,
+        kinds: Kinds,
+        items: &mut Items,
+    ) -> Result<Scoring> {
         if scoring.cot && scoring.style() == Style::Cloze {
             refuse!("--cot needs a prompt that shows the options: leave out --style cloze");
         }
         if scoring.style() != Style::Generate {
-            if let Some(item) = all().find(|item| item.is_free_form()) {
+            if kinds.has_free_form
+                && let Some(item) = items.stream().find(|item| item.is_free_form())
+            {
                 refuse!("item {} has no options, so it needs --style generate", item.id);
             }
             let new_tokens = scoring.cot.then(|| scoring.new_tokens.unwrap_or(NEW_TOKENS));
             return Ok(Scoring { new_tokens, ..scoring });
         }
-        let check = scoring.check.or(self.check).unwrap_or_else(|| match all().next() {
+        let check = scoring.check.or(self.check).unwrap_or_else(|| match items.stream().next() {
             Some(first) if !first.is_free_form() => Check::Letters,
             Some(first) if !first.texts().tests.is_empty() => Check::Code,
             _ => Check::Overlap,
@@ -46,17 +53,19 @@ impl Writing {
         if scoring.cot && check == Check::Letters {
             refuse!("--cot reads the letters' probabilities: leave out --style generate");
         }
-        for item in items.values_mut().flatten() {
-            prepare(item, check)?;
+        let prepared = |mut item: Item| {
+            prepare(&mut item, check)?;
             if let Some(system) = self.systems.get(&item.subject) {
                 item.texts.get_or_insert_default().system = system.clone();
             }
-        }
+            Ok(item)
+        };
+        *items = std::mem::take(items).into_iter().map(prepared).collect::<Result<_>>()?;
         let new_tokens = scoring.new_tokens.or(self.new_tokens).unwrap_or(NEW_TOKENS);
         if new_tokens == 0 {
             refuse!("new-tokens must be 1 or more");
         }
-        let references = items.values().flatten().map(|item| &*item.texts().reference);
+        let references = items.stream().map(|item| item.texts().reference.clone());
         let bleu_tokenizer = (check == Check::Overlap).then(|| BleuTokenizer::suiting(references));
         Ok(Scoring { check: Some(check), new_tokens: Some(new_tokens), bleu_tokenizer, ..scoring })
     }

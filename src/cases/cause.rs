@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::{Case, Consensus, Favourites};
+use super::Case;
 use crate::benchmark::Scoring;
 use crate::benchmark::design::places;
 use crate::engine::Ending;
@@ -44,12 +44,8 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub(super) fn of(
-        case: &Case,
-        scoring: Scoring,
-        favourites: &Favourites,
-        consensus: &Consensus,
-    ) -> Option<Self> {
+    /// The first of those that an item shows by itself.
+    pub(super) fn of(case: &Case, scoring: Scoring) -> Option<Self> {
         let outcome @ Outcome { item, record, mark } = case.wrong().next()?;
         let response = record.response.as_deref();
         let is_cut_off = match mark.miss {
@@ -65,12 +61,10 @@ impl Cause {
             (Self::Unparsed, mark.miss == Some(Miss::Unparsed)),
             (Self::OutOfRange, mark.miss == Some(Miss::OutOfRange)),
             (Self::DuplicateOptions, repeats_an_option(outcome)),
-            (Self::ModelsAgree, consensus.doubts(item)),
             (Self::LostShots, record.shots_dropped > 0),
             (Self::OutsideLetters, mark.letter_mass.is_some_and(|mass| mass < LEAST_LETTER_MASS)),
             (Self::TooFew, sizes == Some(Ordering::Less)),
             (Self::TooMany, sizes == Some(Ordering::Greater)),
-            (Self::FollowsLetter, favourites.explain(case)),
             (Self::ConfidentlyWrong, rivals.is_some_and(|(wrong, _)| wrong >= SURE)),
             (Self::NearTie, rivals.is_some_and(|(wrong, missed)| (wrong - missed).abs() < NEAR)),
             (Self::FailedTests, response.is_some_and(|code| code.passed == Some(false))),

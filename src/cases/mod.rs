@@ -9,28 +9,42 @@ mod selection;
 mod shares;
 mod tally;
 
-use std::collections::HashMap;
-
 use anyhow::Result;
+use indexmap::IndexSet;
 
-use crate::compare::check_same_data;
-use crate::dataset::Item;
+use crate::compare::Order;
+use crate::dataset::{Item, hash_of};
 use crate::marking::{self, Outcome};
-use crate::record::Run;
+use crate::record::{Run, Whole};
 pub use cause::Cause;
-use consensus::Consensus;
-use letters::Favourites;
+use letters::{Census, Pull};
 pub(crate) use prompts::Prompts;
 pub use selection::{Selection, Show};
 pub use tally::Tally;
 
-/// The scored items of one run.
+/// The scored items of one run, which are known by their places in it.
 pub struct Cases<'a> {
     pub run: &'a Run,
-    /// In the items' order.
-    pub all: Vec<Case<'a>>,
     /// Whether the compared models err so alike that their agreement was left out of the causes.
     pub are_relatives: bool,
+    /// Where the first run's items are in this one.
+    pub(crate) order: Order,
+    rows: Vec<Option<Row>>,
+    subjects: IndexSet<String>,
+}
+
+/// What is held of a [`Case`].
+#[derive(Clone, Copy)]
+struct Row {
+    subject: u32,
+    cause: Option<Cause>,
+    pull: Pull,
+    /// The hash of a miss's answer, if it has one and the same in all its prompts.
+    steady_miss: Option<u64>,
+    share_right: Option<f64>,
+    has_repeats: bool,
+    is_unstable: bool,
+    is_flipped: bool,
 }
 
 pub struct Case<'a> {
@@ -45,29 +59,96 @@ pub struct Case<'a> {
 impl<'a> Cases<'a> {
     /// Those of each run, in the light of the others, which must be on the same items.
     pub fn of(runs: &[&'a Run]) -> Result<Vec<Self>> {
-        runs.iter().skip(1).try_for_each(|run| check_same_data(runs[0], run))?;
-        let unsorted = |run: &&'a Run| {
-            let case = |outcomes| Case { outcomes, cause: None, is_flipped: false };
-            let all = marking::repeats(run).into_iter().map(case).collect();
-            Self { run, all, are_relatives: false }
-        };
-        let mut sheets: Vec<Self> = runs.iter().map(unsorted).collect();
-        let consensus = Consensus::new(&sheets);
-        let mut shares = HashMap::<&str, Vec<f64>>::new();
-        for case in sheets.iter().flat_map(|sheet| &sheet.all) {
-            shares.entry(&case.item().id).or_default().extend(case.share_right());
-        }
-        for sheet in &mut sheets {
-            let (scoring, favourites) =
-                (sheet.run.manifest.benchmark.scoring, Favourites::new(sheet));
-            sheet.are_relatives = consensus.are_relatives;
-            for case in &mut sheet.all {
-                case.cause = Cause::of(case, scoring, &favourites, &consensus);
-                let shares = &shares[&*case.item().id];
-                case.is_flipped = shares.iter().any(|share| *share != shares[0]);
+        let sheets = runs.iter().map(|run| Ok(Self::alone(run, Order::of(runs[0], run)?)));
+        let mut sheets = sheets.collect::<Result<Vec<_>>>()?;
+        consensus::blame_keys(&mut sheets);
+        for place in 0..runs.first().map_or(0, |first| first.items.len()) {
+            let mut shares = sheets.iter().filter_map(|sheet| sheet.paired(place)?.share_right);
+            if shares.next().is_some_and(|first| shares.any(|share| share != first)) {
+                rows_of(&mut sheets, place).for_each(|row| row.is_flipped = true);
             }
         }
         Ok(sheets)
+    }
+
+    fn alone(run: &'a Run, order: Order) -> Self {
+        let scoring = run.manifest.benchmark.scoring;
+        let (mut rows, mut subjects) = (vec![None; run.items.len()], IndexSet::new());
+        let mut census = Census::default();
+        for whole in run.wholes() {
+            for (place, outcomes) in marking::repeats_in(run, &whole) {
+                let case = Case { outcomes, cause: None, is_flipped: false };
+                let subject = subjects.insert_full(case.item().subject.clone()).0 as u32;
+                let (cause, is_unstable) = (Cause::of(&case, scoring), case.is_unstable());
+                let answer = &case.outcome().mark.prediction;
+                let is_steady_miss = cause.is_some() && !is_unstable && !answer.is_empty();
+                census.add(subject, &case, scoring.style());
+                rows[place] = Some(Row {
+                    subject,
+                    cause,
+                    pull: Pull::of(&case),
+                    steady_miss: is_steady_miss.then(|| hash_of(answer)),
+                    share_right: case.share_right(),
+                    has_repeats: case.outcomes.len() > 1,
+                    is_unstable,
+                    is_flipped: false,
+                });
+            }
+        }
+        let favourites = census.favourites();
+        let explained = rows.iter_mut().flatten().filter(|row| favourites.explain(row));
+        explained.for_each(|row| row.blame(Cause::FollowsLetter));
+        Self { run, are_relatives: false, order, rows, subjects }
+    }
+
+    /// Of the scored items, in order.
+    pub fn places(&self) -> Vec<usize> {
+        (0..self.rows.len()).filter(|&place| self.rows[place].is_some()).collect()
+    }
+
+    /// Hands over the case in each of these places, which ascend, without holding them all.
+    pub fn visit(
+        &self,
+        places: &[usize],
+        mut on_case: impl FnMut(usize, &Case) -> Result<()>,
+    ) -> Result<()> {
+        let is_wanted = |place: usize| places.binary_search(&place).is_ok();
+        let wholes =
+            self.run.items.wholes().take_while(|(own, _)| Some(&own.start) <= places.last());
+        for (own, items) in wholes.filter(|(own, _)| own.clone().any(is_wanted)) {
+            let whole = self.run.whole(own.start, items);
+            let mut cases = self.in_whole(&whole).filter(|(place, _)| is_wanted(*place));
+            cases.try_for_each(|(place, case)| on_case(place, &case))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn in_whole<'w>(&self, whole: &'w Whole) -> impl Iterator<Item = (usize, Case<'w>)> {
+        marking::repeats_in(self.run, whole).map(|(place, outcomes)| {
+            let Row { cause, is_flipped, .. } = *self.row(place);
+            (place, Case { outcomes, cause, is_flipped })
+        })
+    }
+
+    fn row(&self, place: usize) -> &Row {
+        self.rows[place].as_ref().expect("the item is scored")
+    }
+
+    /// Of the item that has this place in the first run.
+    fn paired(&self, place: usize) -> Option<&Row> {
+        self.rows[self.order.own(place)].as_ref()
+    }
+}
+
+/// Each run's, of the item that has this place in the first.
+fn rows_of<'s>(sheets: &'s mut [Cases], place: usize) -> impl Iterator<Item = &'s mut Row> {
+    sheets.iter_mut().filter_map(move |sheet| sheet.rows[sheet.order.own(place)].as_mut())
+}
+
+impl Row {
+    /// Gives a miss this cause, unless it has an earlier one.
+    fn blame(&mut self, cause: Cause) {
+        self.cause = self.cause.map(|own| own.min(cause));
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Case, Cases, Prompts};
+use super::{Cases, Prompts};
 use crate::benchmark::design::places;
 use crate::dataset::{Item, letter};
 use crate::marking::Outcome;
@@ -16,9 +16,9 @@ const HEADER: &str = "id,subject,cause,question,options,answer,prediction,answer
                       seed,order";
 
 impl Cases<'_> {
-    pub fn write_jsonl(&self, selected: &[&Case], out: &mut impl Write) -> Result<()> {
+    pub fn write_jsonl(&self, selected: &[usize], out: &mut impl Write) -> Result<()> {
         let (prompts, scoring) = (Prompts::new(self.run)?, self.run.manifest.benchmark.scoring);
-        for case in selected {
+        self.visit(selected, |_, case| {
             let outcome @ Outcome { item, record, mark } = case.outcome();
             let line = json!({
                 "id": item.id,
@@ -39,14 +39,13 @@ impl Cases<'_> {
                 "order": record.order,
                 "prompt": prompts.of(outcome)?,
             });
-            writeln!(out, "{line}")?;
-        }
-        Ok(())
+            Ok(writeln!(out, "{line}")?)
+        })
     }
 
-    pub fn write_csv(&self, selected: &[&Case], out: &mut impl Write) -> Result<()> {
-        let mut rows = spreadsheet::writer(HEADER.split(','))?;
-        for case in selected {
+    pub fn write_csv(&self, selected: &[usize], out: &mut impl Write) -> Result<()> {
+        let mut rows = spreadsheet::writer(out, HEADER.split(','))?;
+        self.visit(selected, |_, case| {
             let Outcome { item, record, mark } = case.outcome();
             let probabilities = case.probabilities(self.run.manifest.benchmark.scoring);
             let answers = [item.answer.as_deref().unwrap_or_default(), &mark.prediction];
@@ -63,9 +62,9 @@ impl Cases<'_> {
                 case.rouge_l().map(decimal),
                 (case.outcomes.len(), case.wrong().count(), record.seed, &record.order),
             ))?;
-        }
-        out.write_all(&rows.into_inner()?)?;
-        Ok(())
+            Ok(())
+        })?;
+        Ok(rows.flush()?)
     }
 }
 

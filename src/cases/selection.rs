@@ -1,11 +1,9 @@
 //! Picks some of a run's cases.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::{Case, Cases, Cause};
+use super::{Cases, Cause};
 use crate::error::refuse;
 use crate::report::groups::members;
 
@@ -45,9 +43,9 @@ pub enum Show {
     All,
 }
 
-impl<'a> Cases<'a> {
-    /// In the items' order.
-    pub fn select(&self, selection: &Selection) -> Result<Vec<&Case<'a>>> {
+impl Cases<'_> {
+    /// Their places, in order.
+    pub fn select(&self, selection: &Selection) -> Result<Vec<usize>> {
         if self.run.manifest.text.is_some() {
             refuse!(
                 "{} is a text's perplexity, which has no right or wrong items; `report --format \
@@ -55,38 +53,46 @@ impl<'a> Cases<'a> {
                 self.run.path.display()
             );
         }
-        let mut grouped = HashSet::new();
+        let mut is_grouped = vec![selection.groups.is_empty(); self.run.items.len()];
         for group in &selection.groups {
-            grouped.extend(members(self.run, group)?.1.into_iter().map(|item| &item.id));
+            members(self.run, group)?.1.into_iter().for_each(|place| is_grouped[place] = true);
         }
-        let wanted = selection.search.as_deref().unwrap_or_default().to_lowercase();
-        let is_selected = |case: &&Case| {
+        let mut places = self.places();
+        places.retain(|&place| {
+            let row = self.row(place);
+            let is_shown = match selection.show {
+                Show::Wrong => row.cause.is_some(),
+                Show::Unstable => row.is_unstable,
+                Show::Flipped => row.is_flipped,
+                Show::All => true,
+            };
+            let has_cause = row.cause.is_some_and(|cause| selection.causes.contains(&cause));
+            is_shown && (selection.causes.is_empty() || has_cause) && is_grouped[place]
+        });
+        if let Some(wanted) = &selection.search {
+            places = self.search(&places, &wanted.to_lowercase())?;
+        }
+        if let Some(size) = selection.sample {
+            // An item's lot is its own, so a larger sample holds the smaller one.
+            places.sort_by_cached_key(|&place| {
+                let lot = format!("{} {}", selection.seed, self.run.items.read(place).id);
+                *blake3::hash(lot.as_bytes()).as_bytes()
+            });
+            places.truncate(size);
+            places.sort_unstable();
+        }
+        Ok(places)
+    }
+
+    fn search(&self, places: &[usize], wanted: &str) -> Result<Vec<usize>> {
+        let mut found = Vec::new();
+        self.visit(places, |place, case| {
             let item = case.item();
             let texts = [&item.id, &item.question, &item.texts().reference].into_iter();
             let mut texts = texts.chain(&item.options).map(String::as_str).chain(case.text());
-            let is_shown = match selection.show {
-                Show::Wrong => case.cause.is_some(),
-                Show::Unstable => case.is_unstable(),
-                Show::Flipped => case.is_flipped,
-                Show::All => true,
-            };
-            is_shown
-                && (selection.causes.is_empty()
-                    || case.cause.is_some_and(|cause| selection.causes.contains(&cause)))
-                && (selection.groups.is_empty() || grouped.contains(&item.id))
-                && texts.any(|text| text.to_lowercase().contains(&wanted))
-        };
-        let mut cases: Vec<(usize, &Case)> =
-            self.all.iter().filter(is_selected).enumerate().collect();
-        if let Some(size) = selection.sample {
-            // An item's lot is its own, so a larger sample holds the smaller one.
-            cases.sort_by_cached_key(|(_, case)| {
-                *blake3::hash(format!("{} {}", selection.seed, case.item().id).as_bytes())
-                    .as_bytes()
-            });
-            cases.truncate(size);
-            cases.sort_by_key(|(place, _)| *place);
-        }
-        Ok(cases.into_iter().map(|(_, case)| case).collect())
+            found.extend(texts.any(|text| text.to_lowercase().contains(wanted)).then_some(place));
+            Ok(())
+        })?;
+        Ok(found)
     }
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::iter::once;
 
+use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Case, Cases, Cause};
+use super::{Cases, Cause};
 use crate::compare::table;
 use crate::report::Page;
 use crate::report::wording::{count, number, percent};
@@ -33,19 +34,19 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn new(cases: &Cases, selected: &[&Case]) -> Self {
+    pub fn new(cases: &Cases, selected: &[usize]) -> Self {
         let mut causes = BTreeMap::<Cause, usize>::new();
         let mut subjects = IndexMap::<String, BTreeMap<Cause, usize>>::new();
-        for (subject, cause) in
-            selected.iter().filter_map(|case| Some((&case.item().subject, case.cause?)))
-        {
+        for row in selected.iter().map(|&place| cases.row(place)) {
+            let Some(cause) = row.cause else { continue };
+            let subject = &cases.subjects[row.subject as usize];
             *causes.entry(cause).or_default() += 1;
             *subjects.entry(subject.clone()).or_default().entry(cause).or_default() += 1;
         }
         let mut causes: IndexMap<_, _> = causes.into_iter().collect();
         causes.sort_by(|_, a, _, b| b.cmp(a));
         subjects.sort_by(|_, a, _, b| b.values().sum::<usize>().cmp(&a.values().sum()));
-        let (run, repeats) = (cases.run, cases.all.iter().any(|case| case.outcomes.len() > 1));
+        let (run, repeats) = (cases.run, cases.rows.iter().flatten().any(|row| row.has_repeats));
         let notes = [
             repeats.then_some("An item is a miss if it is wrong in any of its seeds or orders."),
             cases.are_relatives.then_some(RELATIVES),
@@ -55,7 +56,7 @@ impl Tally {
             model: run.manifest.model.name.clone(),
             benchmark: run.manifest.benchmark.name.clone(),
             complete: run.extent.complete,
-            items: cases.all.len(),
+            items: cases.rows.iter().flatten().count(),
             selected: selected.len(),
             misses: causes.values().sum(),
             causes,
@@ -82,7 +83,7 @@ impl Tally {
     }
 
     /// The counts and, of a short selection, the cases.
-    pub fn page(&self, selected: &[&Case]) -> Page {
+    pub fn page(&self, cases: &Cases, selected: &[usize]) -> Result<Page> {
         let partial = if self.complete { "" } else { " (PARTIAL)" };
         let chosen = match self.selected {
             all if all == self.misses && all != 1 => format!("{} misses", number(all)),
@@ -106,18 +107,19 @@ impl Tally {
             let share = percent(misses as f64 / self.misses as f64);
             vec![format!("{} {}", at + 1, cause.label()), number(misses), share]
         };
-        let case = |case: &&Case| {
+        let mut listed = Vec::new();
+        cases.visit(if selected.len() <= MOST_LISTED { selected } else { &[] }, |_, case| {
             let (item, cause) = (case.item(), case.cause.map_or("-", Cause::label));
             let (key, answer) = (item.answer.as_deref(), &case.outcome().mark.prediction);
-            [&*item.id, key.unwrap_or("-"), answer, cause].map(String::from).into()
-        };
-        let listed = selected.iter().filter(|_| selected.len() <= MOST_LISTED);
+            listed.push([&*item.id, key.unwrap_or("-"), answer, cause].map(String::from).into());
+            Ok(())
+        })?;
         let tables = vec![
             table(&["Cause", "Misses", "Share"], self.causes.iter().enumerate().map(cause)),
             // Numbers head the columns, as the causes' names would not fit.
             self.by_subject(|at, _| number(at + 1)),
-            table(&["Item", "Key", "Answer", "Cause"], listed.map(case)),
+            table(&["Item", "Key", "Answer", "Cause"], listed.into_iter()),
         ];
-        Page::of(&headline, facts, vec![("Run", self.run.clone())], Vec::new(), tables)
+        Ok(Page::of(&headline, facts, vec![("Run", self.run.clone())], Vec::new(), tables))
     }
 }

@@ -46,9 +46,9 @@ pub enum BleuTokenizer {
 
 impl BleuTokenizer {
     /// `zh` if any reference has a Chinese character. On other text the two hardly differ.
-    pub fn suiting<'a>(references: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn suiting(references: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         static HAN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{Han}"));
-        let chinese = references.into_iter().any(|text| HAN.is_match(text));
+        let chinese = references.into_iter().any(|text| HAN.is_match(text.as_ref()));
         if chinese { Self::Chinese } else { Self::Spaced }
     }
 

@@ -47,8 +47,8 @@ impl Args {
         let selected = cases.select(&self.selection)?;
         let (tally, mut out) = (Tally::new(&cases, &selected), BufWriter::new(stdout().lock()));
         match self.format {
-            Format::Table => write!(out, "{}", tally.page(&selected).to_table())?,
-            Format::Markdown => write!(out, "{}", tally.page(&selected).to_markdown())?,
+            Format::Table => write!(out, "{}", tally.page(&cases, &selected)?.to_table())?,
+            Format::Markdown => write!(out, "{}", tally.page(&cases, &selected)?.to_markdown())?,
             Format::Json => writeln!(out, "{}", serde_json::to_string_pretty(&tally)?)?,
             Format::Jsonl => cases.write_jsonl(&selected, &mut out)?,
             Format::Csv => cases.write_csv(&selected, &mut out)?,

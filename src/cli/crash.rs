@@ -1,10 +1,24 @@
-//! Last words for the signals that would end the process with none. A run on disk is safe at any
+//! Last words for the failures that would end the process with none. A run on disk is safe at any
 //! moment, so all that is left to do is to name the cause.
 #![allow(unsafe_code)]
 
 use libc::{SIGABRT, SIGBUS, SIGILL, c_int};
+use logitmark::shelf::Lost;
+use signal_hook::low_level::exit;
 
-use super::process::FAILURE;
+use super::process::{FAILURE, say};
+
+/// Any other panic is a fault of the program's, and keeps its message.
+pub fn explain_lost_files() {
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| match panic.payload().downcast_ref::<Lost>() {
+        Some(lost) => {
+            say(format!("error: {lost}"));
+            exit(FAILURE.into())
+        }
+        None => usual(panic),
+    }));
+}
 
 pub fn explain_signals() {
     for signal in [SIGABRT, SIGBUS, SIGILL] {

@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use logitmark::engine::{self, Fatal};
+use logitmark::error::BadInput;
+use logitmark::shelf;
 use signal_hook::consts::{SIGINT, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::exit;
@@ -14,6 +16,8 @@ use signal_hook::low_level::exit;
 pub const BAD_INPUT: u8 = 2;
 pub const FAILURE: u8 = 3;
 pub const INTERRUPTED: i32 = 130;
+
+const HELD_ITEMS: &str = "LOGITMARK_HELD_ITEMS";
 
 /// Ctrl-C reaches a parent and its child alike, and one message is enough.
 static HAS_PARENT: AtomicBool = AtomicBool::new(false);
@@ -25,6 +29,12 @@ pub fn say(message: impl Display) {
 
 pub fn prepare(verbose: bool) -> Result<()> {
     super::crash::explain_signals();
+    super::crash::explain_lost_files();
+    if let Some(count) = std::env::var_os(HELD_ITEMS).filter(|count| !count.is_empty()) {
+        let invalid =
+            |_| BadInput(format!("{HELD_ITEMS} is {count:?}: give a number, such as 16000"));
+        shelf::hold_at_most(count.to_string_lossy().parse().map_err(invalid)?);
+    }
     if verbose {
         engine::on_log(|line| drop(write!(stderr(), "{line}")));
     }

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use logitmark::benchmark::{self, design};
-use logitmark::dataset::Item;
 use logitmark::error::BadInput;
 use logitmark::prompt::Variant;
 use serde::Serialize;
@@ -53,12 +52,15 @@ impl Args {
         }
         let has_variants = loaded.design.is_seeded() || loaded.design.cyclic;
         let scoring = loaded.benchmark.scoring;
-        let mut items: Vec<&Item> = loaded.shard_items().collect();
-        items.dedup_by_key(|item| scoring.prompt_id(item));
+        let items = loaded.shard_items();
         let mut out = BufWriter::with_capacity(1 << 16, stdout().lock());
         for variant in Variant::all(&loaded, None)? {
-            for item in &items {
-                let id = scoring.prompt_id(item);
+            let mut last_id = None;
+            for item in items.stream() {
+                let (item, id) = (&*item, scoring.prompt_id(&item));
+                if last_id.replace(id.to_owned()).is_some_and(|last| last == id) {
+                    continue;
+                }
                 for rotation in 0..loaded.design.orders(item, scoring) {
                     let order = variant.order(item, rotation);
                     let shown = design::arranged(item, &order);

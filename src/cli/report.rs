@@ -1,7 +1,7 @@
 //! `report`, and the printing of reports for every command that ends in one.
 
 use std::fmt::Display;
-use std::io::{Write, stdout};
+use std::io::{BufWriter, Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -149,7 +149,13 @@ impl Printer {
         let document = match self.format {
             Format::Table | Format::Markdown => return Ok(()),
             Format::Csv => csv()?,
-            Format::Html => self.illustrated.unwrap_or(self.plain).render()?,
+            Format::Html => {
+                let mut out = BufWriter::with_capacity(1 << 16, stdout().lock());
+                let document = self.illustrated.unwrap_or(self.plain);
+                document.note().into_iter().for_each(say);
+                document.write(&mut out)?;
+                return Ok(out.flush()?);
+            }
             Format::Json => serde_json::to_string_pretty(json)? + "\n",
         };
         Ok(stdout().write_all(document.as_bytes())?)

@@ -4,10 +4,8 @@ use serde::Serialize;
 
 use super::sheet::Sheet;
 use crate::benchmark::Style;
-use crate::dataset::Item;
-use crate::marking::{Metric, Outcome};
-use crate::report::sample::mean;
-use crate::stats::log_sum;
+use crate::marking::Metric;
+use crate::stats::{Unit, log_sum};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Agreement {
@@ -29,42 +27,44 @@ pub struct Flips {
 }
 
 impl Agreement {
-    pub(super) fn new<'a>(
-        base: &Sheet,
-        run: &Sheet,
-        items: impl IntoIterator<Item = &'a Item>,
+    /// `items` has each one's own places in the base and in the run.
+    pub(super) fn new(
+        sheets @ [base, run]: [&Sheet; 2],
+        items: impl Iterator<Item = [usize; 2]>,
     ) -> Self {
-        let [ours, theirs] = [base, run].map(|sheet| sheet.run.manifest.benchmark.scoring.style());
+        let [ours, theirs] = sheets.map(|sheet| sheet.run.manifest.benchmark.scoring.style());
         let has_distributions =
             ours == theirs && !matches!(ours, Style::Perplexity | Style::Generate);
-        let (mut marked, mut falls, mut rises, mut divergences) = (0, 0.0_f64, 0.0_f64, Vec::new());
-        for item in items {
-            let value = |sheet: &Sheet| Some(sheet.value(item, Metric::Accuracy)?.value);
-            let Some((before, after)) = value(base).zip(value(run)) else { continue };
+        let (mut marked, mut falls, mut rises, mut kl) = (0, 0.0_f64, 0.0_f64, Unit::default());
+        for [ours, theirs] in items {
+            let value = |sheet: &Sheet, own| sheet.marks.value(own, Metric::Accuracy);
+            let Some((before, after)) = value(base, ours).zip(value(run, theirs)) else { continue };
             marked += 1;
             falls += (before - after).max(0.0);
             rises += (after - before).max(0.0);
-            if has_distributions && !item.multi {
-                divergences.push(divergence(base.outcomes(item), run.outcomes(item)));
+            if has_distributions && !base.marks.row(ours).multi {
+                let sum = divergence(log_shares(base, ours), log_shares(run, theirs));
+                kl = Unit::total([kl, Unit { sum, weight: 1.0 }]);
             }
         }
         let flips = Flips { to_wrong: falls.round() as usize, to_right: rises.round() as usize };
-        Self { items: marked, flips, kl: mean(divergences.into_iter()) }
+        Self { items: marked, flips, kl: (kl.weight > 0.0).then(|| kl.mean()) }
     }
 }
 
-fn divergence(base: &[Outcome], run: &[Outcome]) -> f64 {
-    let pairs = log_shares(base).into_iter().zip(log_shares(run));
+fn divergence(base: Vec<f64>, run: Vec<f64>) -> f64 {
+    let pairs = base.into_iter().zip(run);
     pairs.map(|(base, run)| base.exp() * (base - run)).sum::<f64>().max(0.0)
 }
 
 /// The logarithm of each option's share of the options' probability, averaged over the records.
-fn log_shares(outcomes: &[Outcome]) -> Vec<f64> {
-    let records = || outcomes.iter().map(|outcome| &outcome.record.logprobs);
+fn log_shares(sheet: &Sheet, own: usize) -> Vec<f64> {
+    let all: Vec<_> = sheet.run.records_of(own).collect();
+    let records = || all.iter().map(|record| &record.logprobs);
     let totals: Vec<f64> = records().map(|logprobs| log_sum(logprobs)).collect();
     let share = |option: usize| {
         let shares = records().zip(&totals).map(|(logprobs, total)| logprobs[option] - total);
-        log_sum(&shares.collect::<Vec<_>>()) - (outcomes.len() as f64).ln()
+        log_sum(&shares.collect::<Vec<_>>()) - (all.len() as f64).ln()
     };
-    (0..outcomes[0].record.logprobs.len()).map(share).collect()
+    (0..all[0].logprobs.len()).map(share).collect()
 }

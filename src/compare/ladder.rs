@@ -5,8 +5,8 @@ use std::iter::once;
 use indicatif::DecimalBytes;
 use serde::Serialize;
 
+use super::order::Order;
 use super::page::{Table, table};
-use super::sheet::check_same_data;
 use super::wording::{self, ends, row_names, signed, standing};
 use super::{Comparison, Comparisons, Question};
 use crate::marking::Metric;
@@ -69,7 +69,7 @@ impl<'a> Ladder<'a> {
                 (0..entries.len()).filter(|&at| entries[at].benchmark == benchmark).collect();
             let Some(&first) = places.first() else { continue };
             // Another tokenizer cuts a text into other passages.
-            places.retain(|&at| check_same_data(&entries[first].run, &entries[at].run).is_ok());
+            places.retain(|&at| Order::of(&entries[first].run, &entries[at].run).is_ok());
             let runs: Vec<&Run> = places.iter().map(|&at| &entries[at].run).collect();
             // One run alone, or items without keys, leave nothing to compare.
             let compared = Comparisons::new(&runs, &Question { intervals, ..Question::default() });

@@ -3,30 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::sheet::Sheet;
-use crate::dataset::{Item, OptionKind};
-use crate::marking::ItemValue;
-use crate::report::classes::label;
+use crate::report::Share;
 use crate::stats::Unit;
 
-pub(super) fn applies(item: &Item) -> bool {
-    item.option_kind == OptionKind::Labels
-}
-
-/// The key's class and the predicted one, for each of the item's records.
-fn classes<'a>(item: &Item, sheet: &Sheet<'a>) -> Vec<[&'a String; 2]> {
-    let pairs = sheet.outcomes(item).iter().map(|outcome| {
-        let (item, predicted) = (outcome.item, &outcome.mark.prediction);
-        Some([label(item, item.answer.as_ref()?)?, label(item, predicted)?])
-    });
-    pairs.flatten().collect()
-}
-
 /// Replaces the values with ones whose mean is macro F1, and which vary as it does.
-pub(super) fn linearize(values: &mut [ItemValue], sheet: &Sheet) {
+pub(super) fn linearize(values: &mut [Share], sheet: &Sheet) {
     // A class's F1 is its hits over its mentions, as a key or as a prediction.
     let mut tallies: BTreeMap<&String, Unit> = BTreeMap::new();
     for value in values.iter() {
-        let pairs = classes(value.item, sheet);
+        let pairs = sheet.classes(value.place);
         for pair in &pairs {
             for class in pair {
                 let tally = tallies.entry(class).or_default();
@@ -38,7 +23,7 @@ pub(super) fn linearize(values: &mut [ItemValue], sheet: &Sheet) {
     let macro_f1 = tallies.values().map(|tally| tally.mean()).sum::<f64>() / tallies.len() as f64;
     let scale = values.len() as f64 / tallies.len() as f64;
     for value in values {
-        let pairs = classes(value.item, sheet);
+        let pairs = sheet.classes(value.place);
         let pulls = pairs.iter().flat_map(|pair| {
             let hit = f64::from(pair[0] == pair[1]);
             pair.map(|class| (hit - tallies[class].mean()) / tallies[class].weight)
@@ -51,13 +36,13 @@ pub(super) fn linearize(values: &mut [ItemValue], sheet: &Sheet) {
 /// are evidence, so they take all of that on.
 pub(super) fn charge_to_changed(
     changes: &mut [Vec<Unit>],
-    items: &[&Item],
+    items: &[usize],
     base: &Sheet,
     run: &Sheet,
 ) {
     let (mut changed, mut rest) = (Vec::new(), 0.0);
-    for (unit, item) in changes.iter_mut().flatten().zip(items) {
-        if classes(item, base) == classes(item, run) {
+    for (unit, &item) in changes.iter_mut().flatten().zip(items) {
+        if base.classes(item) == run.classes(item) {
             rest += std::mem::take(&mut unit.sum);
         } else {
             changed.push(unit);

@@ -6,13 +6,12 @@ use serde::Serialize;
 use super::sheet::Sheet;
 use super::{Question, macro_f1};
 use crate::benchmark::Average;
-use crate::dataset::Item;
 use crate::error::{OrRefuse, refuse};
-use crate::marking::{ItemValue, Metric, Outcome, of_seed};
+use crate::marking::Metric;
 use crate::record::BertLayer;
 use crate::report::groups::{ALL, members};
 use crate::report::wording::printable;
-use crate::report::{AVERAGED, MACRO_F1, sample};
+use crate::report::{AVERAGED, MACRO_F1, Marks, Share, sample};
 use crate::stats::{self, SeedNoise, Unit};
 
 /// What a figure is of.
@@ -31,13 +30,15 @@ pub struct Scope {
 
 pub(super) struct Measure<'a> {
     pub scope: Scope,
-    /// Subject by subject. Every run has a value for each.
-    pub items: Vec<&'a Item>,
+    /// Those of the first run, whose subjects count for all.
+    first: &'a Marks<'a>,
+    /// Their places in it, subject by subject. Every run has a value for each.
+    pub items: Vec<usize>,
 }
 
 impl<'a> Measure<'a> {
     /// Each metric of the question in each of its groups, by the first run's average and groups.
-    pub fn all(sheets: &[Sheet<'a>], question: &Question) -> Result<Vec<Self>> {
+    pub fn all(sheets: &'a [Sheet], question: &Question) -> Result<Vec<Self>> {
         let or = |names: &[String], default: &str| match names {
             [] => vec![default.to_owned()],
             names => names.to_vec(),
@@ -54,7 +55,7 @@ impl<'a> Measure<'a> {
         Ok(measures)
     }
 
-    fn new(sheets: &[Sheet<'a>], metric: &str, group: &str) -> Result<Self> {
+    fn new(sheets: &'a [Sheet], metric: &str, group: &str) -> Result<Self> {
         let usual = sheets[0].run.manifest.benchmark.average;
         let plain = Metric::all().map(|kind| (kind.name(), kind, sample::average_of(kind, usual)));
         let others = AVERAGED.into_iter().chain([(MACRO_F1, Average::Micro)]);
@@ -66,11 +67,12 @@ impl<'a> Measure<'a> {
             format!("there is no metric {metric}: choose from {}", names.join(", "))
         })?;
         let (group, mut items) = members(sheets[0].run, group)?;
-        items.retain(|item| sheets.iter().all(|sheet| sheet.value(item, kind).is_some()));
-        items.retain(|item| metric != MACRO_F1 || macro_f1::applies(item));
-        items.sort_by_key(|item| &item.subject);
+        let first = &sheets[0].marks;
+        items.retain(|&item| sheets.iter().all(|sheet| sheet.has(item, kind)));
+        items.retain(|&item| metric != MACRO_F1 || first.row(item).has_labels);
+        items.sort_unstable_by_key(|&item| (first.subject(item), item));
         // The interval of a perplexity takes two passages, or two conversations.
-        let wholes = items.chunk_by(|a, b| a.whole_id() == b.whole_id()).count();
+        let wholes = items.chunk_by(|&a, &b| first.row(a).whole == first.row(b).whole).count();
         if wholes == 1 && Metric::OF_TEXTS.contains(&kind) {
             refuse!("the runs share one passage or conversation, and {metric} needs two");
         }
@@ -84,14 +86,15 @@ impl<'a> Measure<'a> {
         if kind == Metric::BertScore && (1..sheets.len()).any(|at| bert(at) != bert(0)) {
             refuse!("the runs' BERTScores are by different models or layers, and do not compare");
         }
-        Ok(Self { scope: Scope { metric, group, average, items: items.len(), kind }, items })
+        Ok(Self { scope: Scope { metric, group, average, items: items.len(), kind }, first, items })
     }
 
     /// The same metric in each subject.
     pub fn subjects(&self) -> impl Iterator<Item = (&'a str, Self)> {
-        self.items.chunk_by(|a, b| a.subject == b.subject).map(|items| {
+        let first = self.first;
+        self.items.chunk_by(move |&a, &b| first.subject(a) == first.subject(b)).map(move |items| {
             let scope = Scope { items: items.len(), ..self.scope.clone() };
-            (&*items[0].subject, Self { scope, items: items.to_vec() })
+            (first.subject(items[0]), Self { scope, first, items: items.to_vec() })
         })
     }
 
@@ -99,42 +102,35 @@ impl<'a> Measure<'a> {
         Metric::OF_TEXTS.contains(&self.scope.kind)
     }
 
-    fn values(&self, sheet: &Sheet<'a>) -> Vec<ItemValue<'a>> {
-        let mut values = self.values_in(sheet, |outcomes| outcomes);
+    fn values(&self, sheet: &Sheet) -> Vec<Share> {
+        let mut values = self.values_in(sheet, None);
         if self.scope.metric == MACRO_F1 {
             macro_f1::linearize(&mut values, sheet);
         }
         values
     }
 
-    fn values_in<'s>(
-        &self,
-        sheet: &'s Sheet<'a>,
-        part: impl Fn(&'s [Outcome<'a>]) -> &'s [Outcome<'a>],
-    ) -> Vec<ItemValue<'a>> {
-        let outcomes = self.items.iter().map(|item| part(sheet.outcomes(item)));
-        let values = self.scope.kind.shares(outcomes, &sheet.run.manifest);
-        // With the first run's item, so that every run's values fall into the same subjects.
+    /// In one seed, or over all.
+    fn values_in(&self, sheet: &Sheet, seed: Option<usize>) -> Vec<Share> {
+        let own = self.items.iter().map(|&item| sheet.own(item));
+        let mut values = sheet.marks.shares(own, self.scope.kind, seed);
+        // With the first run's places, so that every run's values fall into the same subjects.
+        values.iter_mut().zip(&self.items).for_each(|(value, &item)| value.place = item);
         values
-            .into_iter()
-            .zip(&self.items)
-            .map(|(value, item)| ItemValue { item, ..value })
-            .collect()
     }
 
     /// The run's units, by subject.
-    pub fn units(&self, sheet: &Sheet<'a>) -> Vec<Vec<Unit>> {
+    pub fn units(&self, sheet: &Sheet) -> Vec<Vec<Unit>> {
         self.group(&self.values(sheet))
     }
 
-    fn group(&self, values: &[ItemValue<'a>]) -> Vec<Vec<Unit>> {
-        let subjects = values.chunk_by(|a, b| a.item.subject == b.item.subject);
-        let units = subjects.map(|values| sample::wholes(values, self.scope.average));
+    fn group(&self, values: &[Share]) -> Vec<Vec<Unit>> {
+        let units = self.first.units(values, self.scope.average).into_iter();
         units.map(|units| if self.is_series() { stats::blocks(&units) } else { units }).collect()
     }
 
     /// The second run's units less the first's.
-    pub fn changes(&self, base: &Sheet<'a>, run: &Sheet<'a>) -> Vec<Vec<Unit>> {
+    pub fn changes(&self, base: &Sheet, run: &Sheet) -> Vec<Vec<Unit>> {
         let (ours, mut theirs) = (self.units(base), self.units(run));
         if self.is_series() {
             // After another prompt, a reference may make another count of tokens.
@@ -149,12 +145,12 @@ impl<'a> Measure<'a> {
     }
 
     /// What the runs' seeds add to the variance of their difference. The same seeds are paired.
-    pub fn seed_noise(&self, base: &Sheet<'a>, run: &Sheet<'a>) -> Option<SeedNoise> {
-        let by_seed = |sheet: &Sheet<'a>| -> Vec<_> {
+    pub fn seed_noise(&self, base: &Sheet, run: &Sheet) -> Option<SeedNoise> {
+        let by_seed = |sheet: &Sheet| -> Vec<_> {
             // Macro F1 is of the first seed alone.
             let is_by_seed = self.scope.metric != MACRO_F1 && self.scope.kind.is_by_seed();
             let count = if is_by_seed { sheet.run.extent.seeds } else { 0 };
-            let units = |seed| self.group(&self.values_in(sheet, |all| of_seed(all, seed, count)));
+            let units = |seed| self.group(&self.values_in(sheet, Some(seed)));
             (0..count).filter(|_| count > 1).map(units).collect()
         };
         let (ours, theirs) = (by_seed(base), by_seed(run));
@@ -166,15 +162,15 @@ impl<'a> Measure<'a> {
     }
 
     /// The run's figure on these items.
-    pub fn score(&self, sheet: &Sheet<'a>) -> f64 {
+    pub fn score(&self, sheet: &Sheet) -> f64 {
         self.scope.kind.of_mean(Unit::total(self.units(sheet).concat()).mean())
     }
 
     /// The span of an item's values: what is possible or, where that has no bound, what was seen.
-    pub fn span(&self, sheets: &[&Sheet<'a>]) -> f64 {
+    pub fn span(&self, sheets: &[&Sheet]) -> f64 {
         let values = sheets.iter().flat_map(|sheet| self.values(sheet));
         let (low, high) = values
             .fold((0.0_f64, 0.0_f64), |(low, high), one| (low.min(one.value), high.max(one.value)));
-        sample::most(self.scope.kind, self.items.iter().copied()).max(high - low)
+        self.first.most(self.items.iter().copied(), self.scope.kind).max(high - low)
     }
 }

@@ -6,6 +6,7 @@ mod gate;
 mod ladder;
 mod macro_f1;
 mod measure;
+mod order;
 mod page;
 mod pair;
 mod pool;
@@ -24,13 +25,13 @@ pub use gate::{Failure, Gate, Rule};
 pub use ladder::{Entry, Ladder, Rung};
 use measure::Measure;
 pub use measure::Scope;
+pub(crate) use order::Order;
 pub(crate) use page::table;
 pub use pair::{Comparison, Moved, Open};
 pub use pool::{Pool, Pooled};
 pub use ranking::Rank;
 pub use settings::Setting;
 use sheet::Sheet;
-pub(crate) use sheet::check_same_data;
 
 /// What to ask of the runs.
 #[derive(Debug, Clone, PartialEq)]

@@ -64,6 +64,7 @@ impl Comparison {
         let difference = paired.difference(&question.intervals);
         let significance = paired.significance(&question.intervals);
         let scope = measure.scope.clone();
+        let own_places = measure.items.iter().map(|&item| [base.own(item), run.own(item)]);
         Self {
             base: base.name.clone(),
             run: run.name.clone(),
@@ -75,7 +76,7 @@ impl Comparison {
             significant: false,
             no_worse_than: scope.loss(difference.low).max(scope.loss(difference.high)).max(0.0),
             open: None,
-            agreement: Agreement::new(base, run, measure.items.iter().copied()),
+            agreement: Agreement::new([base, run], own_places),
             subjects: by_subject(base, run, measure, &question.intervals, question.alpha),
             scope,
         }

@@ -1,30 +1,41 @@
 //! A run's marked answers, ready to be paired with another's by item.
 
-use std::collections::HashMap;
-
 use anyhow::Result;
 
-use super::{Agreement, Side, Warning};
-use crate::dataset::Item;
+use super::{Agreement, Order, Side, Warning};
+use crate::dataset::Ids;
 use crate::error::refuse;
-use crate::marking::{self, ItemValue, Metric, Outcome};
+use crate::marking::Metric;
 use crate::record::Run;
-use crate::report::wording::{count, number, printable};
+use crate::report::Marks;
+use crate::report::classes::Labels;
+use crate::report::wording::{count, number};
 
+/// An item is named by its place in the first of the compared runs, unless it is said to be `own`.
 pub(super) struct Sheet<'a> {
     pub run: &'a Run,
     pub name: String,
-    /// Each scored item's outcomes: one for each seed and order.
-    outcomes: HashMap<&'a str, Vec<Outcome<'a>>>,
+    pub marks: Marks<'a>,
+    order: Order,
+    labels: Labels,
+    /// By own place, where an item's pairs of labels end.
+    label_ends: Vec<u32>,
 }
 
 impl<'a> Sheet<'a> {
-    pub fn new(run: &'a Run) -> Self {
-        let by_id = |outcomes: Vec<Outcome<'a>>| (&*outcomes[0].item.id, outcomes);
-        let outcomes = marking::repeats(run).into_iter().map(by_id).collect();
+    fn new(run: &'a Run, order: Order) -> Self {
+        let (mut labels, mut label_ends) = (Labels::default(), Vec::new());
+        let marks = Marks::of(run, |place, outcomes| {
+            let start = labels.pairs.len();
+            outcomes.iter().for_each(|outcome| labels.add(outcome));
+            if labels.pairs.len() > start {
+                label_ends.resize(place, start as u32);
+                label_ends.push(labels.pairs.len() as u32);
+            }
+        });
         let adapter = run.manifest.adapter.iter().map(|adapter| format!(" + {}", adapter.name));
         let name = run.manifest.model.name.clone() + &adapter.collect::<String>();
-        Self { run, name, outcomes }
+        Self { run, name, marks, order, labels, label_ends }
     }
 
     /// Refuses fewer than two runs, and runs on different data.
@@ -32,8 +43,8 @@ impl<'a> Sheet<'a> {
         if runs.len() < 2 {
             refuse!("a comparison takes two runs or more");
         }
-        runs[1..].iter().try_for_each(|run| check_same_data(runs[0], run))?;
-        let mut sheets: Vec<Self> = runs.iter().map(|run| Self::new(run)).collect();
+        let sheets = runs.iter().map(|run| Ok(Self::new(run, Order::of(runs[0], run)?)));
+        let mut sheets = sheets.collect::<Result<Vec<_>>>()?;
         let names: Vec<String> = sheets.iter().map(|sheet| sheet.name.clone()).collect();
         for sheet in &mut sheets {
             if names.iter().filter(|name| **name == sheet.name).count() > 1 {
@@ -43,19 +54,26 @@ impl<'a> Sheet<'a> {
         Ok(sheets)
     }
 
-    /// Empty if the item is not scored yet.
-    pub fn outcomes(&self, item: &Item) -> &[Outcome<'a>] {
-        self.outcomes.get(&*item.id).map_or(&[], Vec::as_slice)
+    pub fn own(&self, place: usize) -> usize {
+        self.order.own(place)
     }
 
-    /// The mean over the item's records, if it has any and the metric applies.
-    pub fn value(&self, item: &Item, metric: Metric) -> Option<ItemValue<'a>> {
-        metric.mean(self.outcomes(item), &self.run.manifest)
+    /// Whether the item is scored, and the metric applies to it.
+    pub fn has(&self, place: usize, metric: Metric) -> bool {
+        self.marks.value(self.own(place), metric).is_some()
+    }
+
+    /// The key's class and the predicted one, for each of the item's records.
+    pub fn classes(&self, place: usize) -> Vec<[&String; 2]> {
+        let (own, Labels { names, pairs }) = (self.own(place), &self.labels);
+        let end = |own: usize| self.label_ends.get(own).map_or(pairs.len(), |&end| end as usize);
+        let pairs = &pairs[own.checked_sub(1).map_or(0, end)..end(own)];
+        pairs.iter().map(|&(key, predicted)| [&names[key], &names[predicted]]).collect()
     }
 
     /// How far the run has come, if it is unfinished.
     pub fn shortfall(&self) -> Option<String> {
-        let (scored, planned) = (self.outcomes.len(), self.run.items.len());
+        let (scored, planned) = (self.marks.items, self.run.items.len());
         let (finished, seeds) = (self.run.extent.seeds, self.run.manifest.variation.design.seeds);
         let state = if scored < planned {
             format!("{} of {}", number(scored), count(planned, "item"))
@@ -68,7 +86,12 @@ impl<'a> Sheet<'a> {
     }
 
     pub fn side(&self) -> Result<Side> {
-        let floor = |sample: Run| Agreement::new(self, &Sheet::new(&sample), &sample.items);
+        let floor = |sample: Run| {
+            let ids = Ids::new(&self.run.items);
+            let items = sample.items.stream().zip(0..);
+            let pairs = items.filter_map(|(item, at)| Some([ids.find(&item.id).next()?.0, at]));
+            Agreement::new([self, &Sheet::new(&sample, Order::default())], pairs)
+        };
         Ok(Side {
             run: self.run.path.display().to_string(),
             name: self.name.clone(),
@@ -87,27 +110,4 @@ pub(super) fn warnings(sheets: &[Sheet]) -> Vec<Warning> {
         ),
     };
     sheets.iter().filter_map(Sheet::shortfall).map(partial).collect()
-}
-
-/// Items are the same whatever their order, their groups and the shots before them.
-pub(crate) fn check_same_data(base: &Run, run: &Run) -> Result<()> {
-    let by_id: HashMap<&str, &Item> = base.items.iter().map(|item| (&*item.id, item)).collect();
-    let fault = |item: &Item| {
-        let Some(&theirs) = by_id.get(&*item.id) else {
-            return Some(format!("only the second has item {}", item.id));
-        };
-        // A user's file gives its name to its one subject.
-        let (subject, groups) = (theirs.subject.clone(), theirs.groups.clone());
-        let is_same = Item { subject, groups, ..item.clone() } == *theirs;
-        (!is_same).then(|| format!("item {} has another text, key or mark", item.id))
-    };
-    let [ours, theirs] = [base, run].map(|run| number(run.items.len()));
-    let sizes = (ours != theirs).then(|| format!("they have {ours} and {theirs} items"));
-    let Some(cause) = sizes.or_else(|| run.items.iter().find_map(fault)) else { return Ok(()) };
-    let advice = match base.manifest.text {
-        Some(_) => "perplexities compare only on one text, with one tokenizer and window",
-        None => "run both on one benchmark, with the same --split, --subjects and --limit",
-    };
-    let [base, run] = [base, run].map(|run| run.path.display());
-    refuse!("{base} and {run} are on different data ({}): {advice}", printable(&cause))
 }

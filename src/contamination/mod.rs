@@ -24,7 +24,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{Item, decode, first_few, wholes};
+use crate::dataset::{Item, Items, decode, first_few, wholes};
 use crate::error::{OrRefuse, refuse};
 use crate::hub::{Event, step};
 use clean::Draft;
@@ -188,21 +188,23 @@ impl Contamination {
         Ok(inspection.contamination)
     }
 
-    /// The ids of the whole items that leaked, among these. Refuses items that were no part of the
+    /// For each of these items, whether it leaked. Refuses items that were no part of the
     /// search, which would pass for clean.
-    pub fn leaked<'a>(&self, items: &'a [Item]) -> Result<HashSet<&'a str>> {
+    pub fn leaked(&self, items: &Items) -> Result<Vec<bool>> {
         let searched: HashSet<&String> = self.searched.iter().collect();
         let leaked: HashSet<&String> = self.leaks.iter().map(|leak| &leak.digest).collect();
-        let digests: Vec<_> =
-            wholes(items).map(|parts| (parts[0].whole_id(), digest(&parts[0]))).collect();
-        let mut others = digests.iter().filter(|(_, digest)| !searched.contains(digest)).peekable();
-        if others.peek().is_some() {
+        let (mut found, mut others) = (vec![false; items.len()], Vec::new());
+        for (places, parts) in items.wholes() {
+            let digest = digest(&parts[0]);
+            others.extend((!searched.contains(&digest)).then(|| parts[0].whole_id().to_owned()));
+            found[places].fill(leaked.contains(&digest));
+        }
+        if !others.is_empty() {
             refuse!(
                 "the corpus was not searched for {}: inspect the same benchmark, split and subjects",
-                first_few(others.map(|(id, _)| id))
+                first_few(others)
             );
         }
-        let found = digests.iter().filter(|(_, digest)| leaked.contains(digest));
-        Ok(found.map(|(id, _)| *id).collect())
+        Ok(found)
     }
 }

@@ -8,7 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::header::{names_class, names_text};
 use super::options::NO_OPTIONS;
-use super::{Item, Layout, MAX_OPTIONS, Split, first_few, letter};
+use super::{Items, Layout, MAX_OPTIONS, Split, first_few, hash_of, letter};
 use crate::error::refuse;
 
 /// What a table's names say for reading its keys as labels. Questions whose options were not found,
@@ -19,97 +19,39 @@ pub struct ClassColumn {
     is_asked: bool,
     is_named_class: bool,
     is_named_text: bool,
+    /// Each class as first written, under its folded form.
+    names: BTreeMap<String, String>,
+    /// How many different texts there are at least.
+    texts: usize,
 }
 
 impl ClassColumn {
-    pub fn new(place: String, text: &str, label: Option<String>, layout: &Layout) -> Self {
+    pub fn new(
+        place: String,
+        text: &str,
+        label: Option<String>,
+        layout: &Layout,
+        items: &Items,
+    ) -> Self {
+        let mut names = BTreeMap::new();
+        for item in items.stream() {
+            if let Some(label) = &item.answer {
+                names.entry(fold(label)).or_insert_with(|| whole(label).to_owned());
+            }
+        }
+        let texts = items.stream().take(1000).map(|item| hash_of(&item.question));
         Self {
+            names,
+            texts: texts.collect::<HashSet<_>>().len(),
             place,
             is_asked: layout.task.is_some(),
             is_named_class: label.is_some_and(|name| names_class(&name)),
             is_named_text: names_text(text),
         }
     }
-}
 
-/// Tables that share a label have the same classes, so that a small dev file needs not show them all.
-#[derive(Default)]
-pub struct Classes(Vec<Set>);
-
-struct Set {
-    /// Each class as first written, under its folded form.
-    names: BTreeMap<String, String>,
-    tables: Vec<(Split, Range<usize>)>,
-    /// How many different texts there are at least.
-    texts: usize,
-    /// Of the first table.
-    column: ClassColumn,
-}
-
-impl Classes {
-    /// `items` stand from `start` on in their split.
-    pub fn add(
-        &mut self,
-        file: &str,
-        mut column: ClassColumn,
-        split: Split,
-        start: usize,
-        items: &[Item],
-    ) {
-        column.place = format!("{file}: {}", column.place);
-        let mut names = BTreeMap::new();
-        for label in items.iter().filter_map(|item| item.answer.as_deref()) {
-            names.entry(fold(label)).or_insert_with(|| whole(label).to_owned());
-        }
-        let texts =
-            items.iter().take(1000).map(|item| &item.question).collect::<HashSet<_>>().len();
-        let tables = vec![(split, start..start + items.len())];
-        let mut set = Set { names, tables, texts, column };
-        while let Some(at) =
-            self.0.iter().position(|old| old.names.keys().any(|name| set.names.contains_key(name)))
-        {
-            let mut old = self.0.remove(at);
-            set.names.append(&mut old.names);
-            set.tables.append(&mut old.tables);
-            (set.texts, set.column) = (set.texts + old.texts, old.column);
-        }
-        self.0.push(set);
-    }
-
-    /// Gives each item its classes as options, and a letter as key. Returns notes for the user.
-    pub fn assign(self, splits: &mut BTreeMap<Split, Vec<Item>>) -> Result<Vec<String>> {
-        let (unlabelled, mut sets): (Vec<_>, Vec<_>) =
-            self.0.into_iter().partition(|set| set.names.is_empty());
-        for set in unlabelled {
-            match &mut sets[..] {
-                [only] => only.tables.extend(set.tables),
-                _ => refuse!("{}: {NO_OPTIONS}, or --labels to classify", set.column.place),
-            }
-        }
-        let mut notes = Vec::new();
-        for set in sets {
-            set.check()?;
-            let mut classes: Vec<_> = set.names.into_iter().collect();
-            classes.sort_by_key(|(folded, _)| folded.parse::<i64>().ok());
-            let (folded, names): (Vec<_>, Vec<_>) = classes.into_iter().unzip();
-            for (split, range) in set.tables {
-                for item in &mut splits.get_mut(&split).expect("it has items")[range] {
-                    item.options.clone_from(&names);
-                    let label = item.answer.as_deref().map(fold);
-                    let class = folded.iter().position(|class| Some(class) == label.as_ref());
-                    item.answer = class.map(|class| letter(class).into());
-                }
-            }
-            let advice = if are_numbers(&names) { "; --labels gives them names" } else { "" };
-            notes.push(format!("Classes ({}): {}{advice}.", names.len(), first_few(&names)));
-        }
-        Ok(notes)
-    }
-}
-
-impl Set {
     fn check(&self) -> Result<()> {
-        let ClassColumn { place, is_asked, is_named_class, is_named_text } = &self.column;
+        let Self { place, is_asked, is_named_class, is_named_text, .. } = self;
         let (count, names) = (self.names.len(), || self.names.values());
         let are_keys = names().all(|name| name.len() == 1 && name != &name.to_lowercase())
             || are_numbers(names()) && !(*is_named_text && *is_named_class);
@@ -125,6 +67,72 @@ impl Set {
             );
         }
         Ok(())
+    }
+}
+
+/// Tables that share a label have the same classes, so that a small dev file needs not show them all.
+#[derive(Default)]
+pub struct Classes(Vec<Set>);
+
+struct Set {
+    tables: Vec<(Split, Range<usize>)>,
+    /// That of the first table, with the names and texts of all.
+    column: ClassColumn,
+}
+
+impl Classes {
+    /// The table's items have these places in their split.
+    pub fn add(&mut self, file: &str, mut column: ClassColumn, split: Split, places: Range<usize>) {
+        column.place = format!("{file}: {}", column.place);
+        let mut tables = vec![(split, places)];
+        while let Some(at) = (self.0.iter())
+            .position(|old| old.column.names.keys().any(|name| column.names.contains_key(name)))
+        {
+            let mut old = self.0.remove(at);
+            column.names.append(&mut old.column.names);
+            tables.append(&mut old.tables);
+            let (names, texts) = (column.names, column.texts + old.column.texts);
+            column = ClassColumn { names, texts, ..old.column };
+        }
+        self.0.push(Set { tables, column });
+    }
+
+    /// Gives each item its classes as options, and a letter as key. Returns notes for the user.
+    pub fn assign(self, splits: &mut BTreeMap<Split, Items>) -> Result<Vec<String>> {
+        let (unlabelled, mut sets): (Vec<_>, Vec<_>) =
+            self.0.into_iter().partition(|set| set.column.names.is_empty());
+        for set in unlabelled {
+            match &mut sets[..] {
+                [only] => only.tables.extend(set.tables),
+                _ => refuse!("{}: {NO_OPTIONS}, or --labels to classify", set.column.place),
+            }
+        }
+        let (mut notes, mut classes, mut tables) = (Vec::new(), Vec::new(), BTreeMap::new());
+        for Set { tables: own, column } in sets {
+            column.check()?;
+            let mut sorted: Vec<_> = column.names.into_iter().collect();
+            sorted.sort_by_key(|(folded, _)| folded.parse::<i64>().ok());
+            let (folded, names): (Vec<_>, Vec<_>) = sorted.into_iter().unzip();
+            let advice = if are_numbers(&names) { "; --labels gives them names" } else { "" };
+            notes.push(format!("Classes ({}): {}{advice}.", names.len(), first_few(&names)));
+            for (split, places) in own {
+                let sets = tables.entry(split).or_insert_with(|| vec![None; splits[&split].len()]);
+                sets[places].fill(Some(classes.len() as u32));
+            }
+            classes.push((folded, names));
+        }
+        for (split, sets) in tables {
+            let mut sets = sets.into_iter();
+            splits.get_mut(&split).expect("it has items").edit(|item| {
+                let Some(set) = sets.next().flatten() else { return };
+                let (folded, names) = &classes[set as usize];
+                item.options.clone_from(names);
+                let label = item.answer.as_deref().map(fold);
+                let class = folded.iter().position(|class| Some(class) == label.as_ref());
+                item.answer = class.map(|class| letter(class).into());
+            });
+        }
+        Ok(notes)
     }
 }
 

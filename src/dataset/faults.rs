@@ -2,21 +2,20 @@
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::formats::is_blank;
-use super::{Item, OptionKind, first_few, wholes};
+use super::{Item, Items, OptionKind, first_few, hash_of};
 
 /// The items that have one kind of fault.
-pub struct Fault<'a> {
+pub struct Fault {
     pub kind: &'static str,
     /// Completes "Items that".
     pub words: &'static str,
     /// Each one's id, and that of the earlier item that it repeats.
-    pub items: Vec<(&'a str, Option<&'a str>)>,
+    pub items: Vec<(String, Option<String>)>,
 }
 
-impl Display for Fault<'_> {
+impl Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let ids = first_few(self.items.iter().map(|(id, _)| id));
         write!(f, "Items that {} ({}): {ids}.", self.words, self.items.len())
@@ -24,51 +23,41 @@ impl Display for Fault<'_> {
 }
 
 /// The kinds of fault that some item has.
-pub fn faults(items: &[Item]) -> Vec<Fault<'_>> {
-    let listed = |test: &dyn Fn(&Item) -> bool| {
-        let faulty =
-            items.iter().filter(|item| item.option_kind == OptionKind::Listed && test(item));
-        faulty.map(|item| (&item.id[..], None)).collect()
-    };
-    let is_twice = |item: &Item, text: &str| texts(item).filter(|other| *other == text).count() > 1;
-    let (mut repeats, mut conflicts) = (Vec::new(), Vec::new());
-    let mut seen = HashMap::<_, &[Item]>::with_capacity(items.len());
-    for whole in wholes(items) {
-        let first = *seen.entry(fingerprint(&whole[0])).or_insert(whole);
-        if std::ptr::eq(first, whole) {
-            continue;
+pub fn faults(items: &Items) -> Vec<Fault> {
+    let [mut empty, mut equal, mut doubled, mut repeats, mut conflicts, mut unkeyed] =
+        std::array::from_fn(|_| Vec::new());
+    let mut seen = HashMap::with_capacity(items.len());
+    for (places, whole) in items.wholes() {
+        for item in whole.iter() {
+            let is_listed = item.option_kind == OptionKind::Listed;
+            let is_twice = |text: &str| texts(item).filter(|other| *other == text).count() > 1;
+            let mut right = item.key_places().map(|place| item.options[place].trim());
+            for (list, applies) in [
+                (&mut empty, is_listed && texts(item).any(is_blank)),
+                (&mut equal, is_listed && texts(item).any(is_twice)),
+                (&mut doubled, is_listed && right.any(is_twice)),
+                (&mut unkeyed, !item.is_solved()),
+            ] {
+                list.extend(applies.then(|| (item.id.clone(), None)));
+            }
         }
-        let pair = (whole[0].whole_id(), Some(first[0].whole_id()));
+        let start = *seen.entry(fingerprint(&whole[0])).or_insert(places.start);
+        let Some((_, first)) = items.wholes_in(start..places.start).next() else { continue };
+        let pair = (whole[0].whole_id().to_owned(), Some(first[0].whole_id().to_owned()));
+        let mut keys = whole.iter().zip(&*first).filter_map(|(a, b)| keyed(a).zip(keyed(b)));
+        conflicts.extend(keys.any(|(a, b)| a != b).then(|| pair.clone()));
         repeats.push(pair);
-        let keys = whole.iter().zip(first).filter_map(|(a, b)| keyed(a).zip(keyed(b)));
-        conflicts.extend({ keys }.any(|(a, b)| a != b).then_some(pair));
     }
-    let unkeyed = items.iter().filter(|item| !item.is_solved());
     [
-        ("empty_option", "have an empty option", listed(&|item| texts(item).any(is_blank))),
-        (
-            "duplicate_options",
-            "have two equal options",
-            listed(&|item| texts(item).any(|text| is_twice(item, text))),
-        ),
-        (
-            "duplicate_key",
-            "have the right option twice",
-            listed(&|item| {
-                let mut right = item.key_places().map(|place| item.options[place].trim());
-                right.any(|text| is_twice(item, text))
-            }),
-        ),
+        ("empty_option", "have an empty option", empty),
+        ("duplicate_options", "have two equal options", equal),
+        ("duplicate_key", "have the right option twice", doubled),
         ("duplicate_items", "repeat an earlier one", repeats),
         ("conflicting_keys", "repeat an earlier one with another key", conflicts),
-        (
-            "no_key",
-            "have no key, and are predicted but not marked",
-            unkeyed.map(|item| (&item.id[..], None)).collect(),
-        ),
+        ("no_key", "have no key, and are predicted but not marked", unkeyed),
     ]
     .into_iter()
-    .filter(|(.., items)| !Vec::is_empty(items))
+    .filter(|(.., items)| !items.is_empty())
     .map(|(kind, words, items)| Fault { kind, words, items })
     .collect()
 }
@@ -77,9 +66,7 @@ pub fn faults(items: &[Item]) -> Vec<Fault<'_>> {
 pub fn fingerprint(item: &Item) -> u64 {
     let mut options: Vec<_> = texts(item).collect();
     options.sort_unstable();
-    let mut hasher = DefaultHasher::new();
-    (item.question.trim(), options, &item.texts().system, &item.texts().history).hash(&mut hasher);
-    hasher.finish()
+    hash_of((item.question.trim(), options, &item.texts().system, &item.texts().history))
 }
 
 fn texts(item: &Item) -> impl Iterator<Item = &str> {

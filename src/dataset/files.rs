@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{Cursor, Read};
+use std::io::{self, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -162,25 +162,68 @@ impl DataFile {
         }
     }
 
-    pub(crate) fn bytes(&self) -> Result<Bytes> {
-        let bytes = self.stored_bytes()?;
-        if bytes.starts_with(b"\x1F\x8B") {
-            read_limited(0, MultiGzDecoder::new(&bytes[..]))
-        } else {
-            Ok(bytes)
-        }
-    }
-
-    fn stored_bytes(&self) -> Result<Bytes> {
-        match &self.source {
-            Source::Disk(path) => read_file(path),
+    /// Refuses a file that is past the limit.
+    pub(crate) fn open(&self) -> Result<Content> {
+        let stored = match &self.source {
+            Source::Disk(path) if path.is_file() => {
+                let file = File::open(path)?;
+                check_size(file.metadata()?.len())?;
+                Stored::File(file)
+            }
+            // A pipe can be read only once.
+            Source::Disk(path) => Stored::Bytes(read_file(path)?),
             Source::Member(archive, index) => {
                 let mut archive = archive.clone();
                 let member = archive.by_index(*index)?;
-                read_limited(member.size(), member)
+                Stored::Bytes(read_limited(member.size(), member)?)
             }
-            Source::Memory(text) => Ok(Bytes::from_static(text.as_bytes())),
+            Source::Memory(text) => Stored::Bytes(Bytes::from_static(text.as_bytes())),
+        };
+        let mut content = Content { stored, is_gzip: false };
+        content.is_gzip = content.head(2)? == b"\x1F\x8B";
+        if content.is_gzip {
+            check_size(io::copy(&mut content.reader()?.take(MAX_BYTES + 1), &mut io::sink())?)?;
         }
+        Ok(content)
+    }
+}
+
+/// What a file holds, unpacked.
+pub(crate) struct Content {
+    stored: Stored,
+    is_gzip: bool,
+}
+
+enum Stored {
+    File(File),
+    Bytes(Bytes),
+}
+
+impl Content {
+    /// From the first byte, each time.
+    pub fn reader(&mut self) -> io::Result<Box<dyn Read + '_>> {
+        let stored: Box<dyn Read> = match &mut self.stored {
+            Stored::File(file) => file.rewind().map(|()| Box::new(file))?,
+            Stored::Bytes(bytes) => Box::new(&bytes[..]),
+        };
+        Ok(if self.is_gzip { Box::new(MultiGzDecoder::new(stored)) } else { stored })
+    }
+
+    pub fn head(&mut self, bytes: u64) -> io::Result<Vec<u8>> {
+        let mut head = Vec::new();
+        self.reader()?.take(bytes).read_to_end(&mut head).map(|_| head)
+    }
+
+    /// The file, if the content stands in it as it is.
+    pub fn file(&self) -> Option<&File> {
+        match &self.stored {
+            Stored::File(file) if !self.is_gzip => Some(file),
+            _ => None,
+        }
+    }
+
+    pub fn bytes(&mut self) -> Result<Bytes> {
+        read_limited(0, self.reader()?)
     }
 }
 

@@ -22,6 +22,7 @@ pub type Memberships = Vec<(u32, u32)>;
 pub struct Collector {
     /// `None` for a column that proved to be no grouping.
     dimensions: IndexMap<String, Option<IndexSet<String>>>,
+    combinations: IndexSet<Memberships>,
     shared: HashMap<Memberships, Arc<Groups>>,
 }
 
@@ -58,8 +59,14 @@ impl Collector {
         Ok(())
     }
 
+    /// A number that stands for all of an item's groups.
+    pub fn combine(&mut self, memberships: Memberships) -> u32 {
+        self.combinations.insert_full(memberships).0 as u32
+    }
+
     /// Call it once every row has been added.
-    pub fn groups(&mut self, mut memberships: Memberships) -> Arc<Groups> {
+    pub fn groups(&mut self, combination: u32) -> Arc<Groups> {
+        let mut memberships = self.combinations[combination as usize].clone();
         memberships.retain(|(dimension, _)| self.dimensions[*dimension as usize].is_some());
         memberships.sort_unstable();
         memberships.dedup();

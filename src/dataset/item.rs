@@ -1,13 +1,20 @@
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
+
+use crate::shelf::Shelf;
 
 /// Options are lettered from A to Z.
 pub const MAX_OPTIONS: usize = 26;
 
 /// For each report dimension, such as `category`, the groups that an item is in.
 pub type Groups = BTreeMap<String, Vec<String>>;
+
+/// The items of a benchmark or a run, which may be more than memory should hold.
+pub type Items = Shelf<Item>;
 
 /// One question, or one sub-question of a passage.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -96,7 +103,7 @@ impl Item {
         key.flat_map(|key| key.bytes()).map(|letter| usize::from(letter - b'A'))
     }
 
-    fn shares_whole(&self, other: &Self) -> bool {
+    pub(crate) fn shares_whole(&self, other: &Self) -> bool {
         matches!((&self.part, &other.part), (Some(a), Some(b)) if a.of == b.of)
     }
 }
@@ -106,8 +113,18 @@ pub fn wholes(items: &[Item]) -> impl Iterator<Item = &[Item]> {
     items.chunk_by(Item::shares_whole)
 }
 
-pub fn wholes_mut(items: &mut [Item]) -> impl Iterator<Item = &mut [Item]> {
-    items.chunk_by_mut(Item::shares_whole)
+impl Items {
+    /// [`wholes`], one at a time and with their places.
+    pub fn wholes(&self) -> impl Iterator<Item = (Range<usize>, Cow<'_, [Item]>)> {
+        self.wholes_in(0..self.len())
+    }
+
+    pub fn wholes_in(
+        &self,
+        places: Range<usize>,
+    ) -> impl Iterator<Item = (Range<usize>, Cow<'_, [Item]>)> {
+        self.stream_chunks(places, Item::shares_whole)
+    }
 }
 
 /// What an item's `options` are.

@@ -6,10 +6,10 @@ use std::borrow::Cow;
 use unicode_normalization::UnicodeNormalization;
 
 use super::inline::{letter_index, strip_marker};
-use super::{KeyForm, MAX_OPTIONS, letter, shorten};
+use super::{Item, Items, KeyForm, MAX_OPTIONS, letter, shorten};
 
 /// A key as written, and its item's options.
-pub type Keyed<'a> = (&'a str, &'a [String]);
+type Keyed<'a> = (&'a str, &'a [String]);
 
 /// A bit for each option that a key names.
 pub type Picks = u32;
@@ -18,7 +18,7 @@ pub type Picks = u32;
 pub const BETWEEN_ENTRIES: &str = "\u{1F}";
 
 pub struct Fault {
-    /// The place among the keys of the first one that shows it.
+    /// The place of the first item that shows it.
     pub at: usize,
     pub cause: String,
 }
@@ -26,11 +26,15 @@ pub struct Fault {
 /// `None` stands for letters and texts mixed.
 type Form = Option<KeyForm>;
 
-/// How the keys are written, in words, and the options that each names.
-pub fn read(keys: &[Keyed], given: Form, exact: bool) -> Result<(&'static str, Vec<Picks>), Fault> {
+/// How the keys are written, in words, and the options that each item's names: none if it has no key.
+pub fn read(items: &Items, given: Form, exact: bool) -> Result<(&'static str, Vec<Picks>), Fault> {
     use KeyForm::*;
+    let picks = |form: Form, item: &Item| match &item.answer {
+        Some(key) => read_key(form, (key, &item.options)),
+        None => Some(0),
+    };
     let read_all = |form: Form| {
-        let picks = keys.iter().map(|key| read_key(form, *key));
+        let picks = items.stream().map(|item| picks(form, &item));
         Some((form, picks.collect::<Option<Vec<_>>>()?))
     };
     let tiers: &[&[Form]] = match given {
@@ -43,14 +47,14 @@ pub fn read(keys: &[Keyed], given: Form, exact: bool) -> Result<(&'static str, V
         let fits: Vec<_> = tier.iter().copied().filter_map(read_all).collect();
         let Some(((form, picks), others)) = fits.split_first() else { continue };
         for (_, other) in others {
-            if let Some(at) = (0..keys.len()).find(|at| picks[*at] != other[*at]) {
+            if let Some(at) = (0..items.len()).find(|at| picks[*at] != other[*at]) {
                 let flags: Vec<_> = fits
                     .iter()
                     .map(|(form, _)| format!("--keys {} ({})", flag(*form), words(*form)))
                     .collect();
                 let cause = format!(
                     "the key {:?} can be read in more than one way; pass {}",
-                    shown(keys[at].0),
+                    shown(&items.read(at)),
                     flags.join(" or ")
                 );
                 return Err(Fault { at, cause });
@@ -60,19 +64,19 @@ pub fn read(keys: &[Keyed], given: Form, exact: bool) -> Result<(&'static str, V
     }
     // The form that fits most keys points at the odd one.
     let misfits =
-        |form: Form| (0..keys.len()).filter(move |at| read_key(form, keys[*at]).is_none());
+        |form: Form| (0..items.len()).filter(move |at| picks(form, &items.read(*at)).is_none());
     let form = tiers
         .concat()
         .into_iter()
         .min_by_key(|form| misfits(*form).count())
         .expect("there are forms");
     let at = misfits(form).next().expect("no form fits every key");
-    let (key, options) = keys[at];
+    let item = items.read(at);
     let cause = format!(
         "the key {:?} is not one of the {} options, A to {} (keys read as {})",
-        shown(key),
-        options.len(),
-        letter(options.len() - 1),
+        shown(&item),
+        item.options.len(),
+        letter(item.options.len() - 1),
         words(form)
     );
     Err(Fault { at, cause })
@@ -82,8 +86,8 @@ pub fn letters(picks: Picks) -> String {
     (0..MAX_OPTIONS).filter(|place| picks >> place & 1 == 1).map(letter).collect()
 }
 
-fn shown(key: &str) -> String {
-    shorten(&key.replace(BETWEEN_ENTRIES, ", "))
+fn shown(item: &Item) -> String {
+    shorten(&item.answer.as_deref().unwrap_or_default().replace(BETWEEN_ENTRIES, ", "))
 }
 
 fn flag(form: Form) -> String {

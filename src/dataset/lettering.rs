@@ -1,7 +1,7 @@
 //! Removes the letters that options bring with them, as the prompt would show them twice.
 
 use super::inline::{letter_index, strip_marker};
-use super::{Item, OptionKind};
+use super::{Items, OptionKind};
 
 /// Where every option opens with its own marker, such as `(B)`, removes it. Returns whether it did.
 pub fn strip(options: &mut Vec<String>) -> bool {
@@ -22,11 +22,12 @@ pub fn strip(options: &mut Vec<String>) -> bool {
 
 /// In a table that letters its options, also removes markers that are doubtful in any other: `B text`,
 /// or a wrong letter among right ones. `were_lettered` is what [`strip`] said of each item.
-pub fn strip_irregular(items: &mut [Item], were_lettered: impl Iterator<Item = bool> + Clone) {
+pub fn strip_irregular(items: &mut Items, mut were_lettered: impl Iterator<Item = bool> + Clone) {
     if 4 * were_lettered.clone().filter(|was| *was).count() < items.len() {
         return;
     }
-    for (item, was_lettered) in items.iter_mut().zip(were_lettered) {
+    items.edit(|item| {
+        let was_lettered = were_lettered.next() == Some(true);
         let options = item.options.iter().enumerate();
         let own =
             options.filter(|(place, text)| without_own_letter(text, *place).is_some()).count();
@@ -34,7 +35,7 @@ pub fn strip_irregular(items: &mut [Item], were_lettered: impl Iterator<Item = b
             || 2 * own >= item.options.len()
                 && item.options.iter().any(|text| strip_marker(text).is_some());
         if was_lettered || !is_sure || item.option_kind != OptionKind::Listed {
-            continue;
+            return;
         }
         for (place, text) in item.options.iter_mut().enumerate() {
             let foreign =
@@ -43,7 +44,7 @@ pub fn strip_irregular(items: &mut [Item], were_lettered: impl Iterator<Item = b
                 *text = rest.into();
             }
         }
-    }
+    });
 }
 
 fn without_own_letter(text: &str, place: usize) -> Option<&str> {

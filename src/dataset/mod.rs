@@ -13,6 +13,7 @@ mod free_form;
 mod gaokao;
 mod groups;
 mod header;
+mod ids;
 mod inline;
 mod item;
 mod keys;
@@ -28,11 +29,12 @@ mod table;
 pub(crate) use columns::plain;
 pub use faults::{Fault, faults, fingerprint};
 pub use files::{DataFile, Split};
-pub(crate) use formats::text::{decode, guess_encoding};
-pub(crate) use formats::{Row, Table, visit_tables};
+pub(crate) use formats::text::{Text, decode, guess_encoding};
+pub(crate) use formats::{Row, Table, json_values, visit_tables};
+pub(crate) use ids::{Ids, hash_of};
 pub(crate) use inline::between_markers;
 pub use item::{
-    Exchange, Groups, Item, MAX_OPTIONS, OptionKind, Part, Texts, letter, wholes, wholes_mut,
+    Exchange, Groups, Item, Items, MAX_OPTIONS, OptionKind, Part, Texts, letter, wholes,
 };
 pub use layout::{KeyForm, Layout, Task};
 pub use order::order_dependent;

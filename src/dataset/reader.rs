@@ -8,14 +8,15 @@ use indexmap::IndexMap;
 use super::classes::Classes;
 use super::columns::plain;
 use super::formats::{Table, visit_tables};
-use super::groups::{Collector, Memberships};
+use super::groups::Collector;
 use super::table::{self, Drafts};
-use super::{DataFile, Item, Layout, Split, first_few};
+use super::{DataFile, Item, Items, Layout, Split, first_few};
 use crate::error::{OrRefuse, refuse};
+use crate::shelf::Filler;
 
 pub struct Contents {
     /// In the files' order. An item's id is the data's own, or empty. What names no split is `test`.
-    pub splits: BTreeMap<Split, Vec<Item>>,
+    pub splits: BTreeMap<Split, Items>,
     /// For the user: how the files were read.
     pub notes: Vec<String>,
 }
@@ -53,8 +54,8 @@ pub fn read(files: &[DataFile], layout: &Layout) -> Result<Contents> {
 
 struct Reader<'a> {
     layout: &'a Layout,
-    /// Each split's items, and beside them their groups.
-    splits: BTreeMap<Split, (Vec<Item>, Vec<Memberships>)>,
+    /// Each split's items, and beside them their combinations of groups.
+    splits: BTreeMap<Split, (Filler<Item>, Vec<u32>)>,
     groups: Collector,
     classes: Classes,
     /// Columns that the user named and no row has had.
@@ -73,11 +74,11 @@ impl Reader<'_> {
         let split = named_split.or(file.split).unwrap_or(Split::Test);
         let subject = table.title.clone().filter(|_| named_split.is_none());
         let earlier = self.count();
-        let (items, memberships) = self.splits.entry(split).or_default();
+        let (items, combinations) = self.splits.entry(split).or_default();
         let start = items.len();
         let drafts = Drafts {
             items,
-            memberships,
+            combinations,
             groups: &mut self.groups,
             unseen: &mut self.unseen,
             subject: subject.as_ref().unwrap_or(&file.subject),
@@ -85,7 +86,7 @@ impl Reader<'_> {
         };
         let reading = table::read(table, self.layout, drafts)?;
         if let Some(column) = reading.classes {
-            self.classes.add(&file.name, column, split, start, &items[start..]);
+            self.classes.add(&file.name, column, split, start..items.len());
         }
         self.readings.entry(reading.remarks.join(", ")).or_default().push(file.name.clone());
         Ok(())
@@ -93,9 +94,13 @@ impl Reader<'_> {
 
     fn finish(mut self) -> Result<Contents> {
         let mut splits = BTreeMap::new();
-        for (split, (mut items, memberships)) in self.splits {
-            for (item, memberships) in items.iter_mut().zip(memberships) {
-                item.groups = self.groups.groups(memberships);
+        let has_groups = !self.groups.dimensions(true).is_empty();
+        for (split, (items, combinations)) in self.splits {
+            let (mut items, mut combinations) = (items.finish(), combinations.into_iter());
+            if has_groups {
+                items.edit(|item| {
+                    item.groups = self.groups.groups(combinations.next().expect("each has one"));
+                });
             }
             splits.extend((!items.is_empty()).then_some((split, items)));
         }

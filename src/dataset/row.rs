@@ -13,7 +13,7 @@ use crate::error::refuse;
 /// How a row was written.
 #[derive(Clone, Copy, Default)]
 pub struct Written {
-    pub row: usize,
+    pub row: u32,
     /// The rank and the place of the likeliest key column that is filled.
     pub key_column: Option<(u16, u16)>,
     pub has_list_key: bool,
@@ -32,7 +32,7 @@ pub fn read(
     layout: &Layout,
     serial: usize,
 ) -> Result<(Vec<Item>, Written)> {
-    let mut how = Written { row: row.number, ..Written::default() };
+    let mut how = Written { row: row.number as u32, ..Written::default() };
     how.said_multi =
         columns.kind.and_then(|at| selecting::says_multi(&row.names[at], &row.cells[at]));
     let key = take_key(row, columns, &mut how)?;

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::columns::{lists, plain};
 use super::formats::Cell;
+use super::keys::Picks;
 use super::row::Written;
 use super::{Item, Layout, Task};
 use crate::error::refuse;
@@ -27,34 +28,50 @@ pub fn says_multi(column: &str, cell: &Cell) -> Option<bool> {
         .map(|(is_multi, ..)| is_multi)
 }
 
-/// Sets `multi` on a table's items, whose keys are letters. Returns a remark if any has it.
-pub fn set_multi(
-    items: &mut [Item],
-    written: &[Written],
-    layout: &Layout,
-    unit: &str,
-) -> Result<Option<String>> {
-    let has_several = |item: &Item| item.answer.as_ref().is_some_and(|key| key.len() > 1);
-    let said = |how: &Written| layout.task.map(|task| task == Task::Multi).or(how.said_multi);
-    let unsaid = || items.iter().zip(written).filter(|(_, how)| said(how).is_none());
-    let is_mixed = unsaid().any(|(item, _)| has_several(item));
-    let strings = || unsaid().filter(|(item, how)| item.answer.is_some() && !how.has_list_key);
-    let lists_tell = strings().next().is_some() && !strings().any(|(item, _)| has_several(item));
-    for (item, how) in items.iter_mut().zip(written) {
+/// What a table's keys show, for the rows that have no type.
+pub struct Selecting {
+    task: Option<Task>,
+    /// Whether some name several options.
+    is_mixed: bool,
+    /// Whether only lists do, and not every key is a list.
+    lists_tell: bool,
+}
+
+impl Selecting {
+    pub fn new(picks: &[Picks], written: &[Written], layout: &Layout) -> Self {
+        let task = layout.task;
+        let counts = || picks.iter().map(|picks| picks.count_ones()).zip(written);
+        let unsaid = || counts().filter(|(_, how)| task.is_none() && how.said_multi.is_none());
+        let strings = || unsaid().filter(|(count, how)| *count > 0 && !how.has_list_key);
+        Self {
+            task,
+            is_mixed: unsaid().any(|(count, _)| count > 1),
+            lists_tell: strings().next().is_some() && strings().all(|(count, _)| count == 1),
+        }
+    }
+
+    /// For one of the table's items, whose key is letters.
+    pub fn set_multi(&self, item: &mut Item, how: &Written, unit: &str) -> Result<()> {
+        let said = self.task.map(|task| task == Task::Multi).or(how.said_multi);
         item.multi = item.part.is_none()
-            && said(how).unwrap_or(is_mixed && (how.has_list_key || !lists_tell));
-        if let Some(key) = item.answer.as_ref().filter(|_| has_several(item) && !item.multi) {
-            let source = if layout.task.is_some() { "--task" } else { "its type" };
+            && said.unwrap_or(self.is_mixed && (how.has_list_key || !self.lists_tell));
+        if let Some(key) = item.answer.as_ref().filter(|key| key.len() > 1 && !item.multi) {
+            let source = if self.task.is_some() { "--task" } else { "its type" };
             refuse!("{unit} {}: the key is {key}, and {source} says that one is right", how.row);
         }
         // GAOKAO-Bench gives 3 of 6 points for a part of the key.
         item.partial_points = item.points.filter(|_| item.multi).map(|points| points / 2.0);
+        Ok(())
     }
-    let reason = match (is_mixed, lists_tell) {
-        _ if layout.task.is_some() => "as asked",
-        (false, _) => "where the type says so",
-        (true, true) => "where the key is a list",
-        (true, false) => "wherever no type says otherwise, as some keys name several options",
-    };
-    Ok(items.iter().any(|item| item.multi).then(|| format!("multi-select {reason}")))
+
+    /// For a table in which some item is multi-select.
+    pub fn remark(&self) -> String {
+        let reason = match (self.is_mixed, self.lists_tell) {
+            _ if self.task.is_some() => "as asked",
+            (false, _) => "where the type says so",
+            (true, true) => "where the key is a list",
+            (true, false) => "wherever no type says otherwise, as some keys name several options",
+        };
+        format!("multi-select {reason}")
+    }
 }

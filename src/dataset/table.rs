@@ -12,17 +12,21 @@ use super::columns::{Columns, Rows, plain};
 use super::formats::{Cell, Row, Table, grid};
 use super::groups::{Collector, Memberships};
 use super::header::{is_alpaca, names_free_form};
+use super::keys::Picks;
 use super::row::{self, Written};
-use super::{Item, Layout, MAX_ITEMS, OptionKind, Task, inline, keys, lettering, selecting};
-use crate::error::refuse;
+use super::selecting::Selecting;
+use super::{Item, Layout, MAX_ITEMS, OptionKind, Task, inline, keys, lettering};
+use crate::error::{BadInput, refuse};
+use crate::shelf::Filler;
 
 /// How many rows decide whether a table holds questions, or texts with labels.
 const SAMPLE: usize = 50;
 
 /// Where a table's items go.
 pub struct Drafts<'a> {
-    pub items: &'a mut Vec<Item>,
-    pub memberships: &'a mut Vec<Memberships>,
+    pub items: &'a mut Filler<Item>,
+    /// Each item's, from [`Collector::combine`].
+    pub combinations: &'a mut Vec<u32>,
     pub groups: &'a mut Collector,
     /// Columns that the user named and no row has had.
     pub unseen: &'a mut HashSet<String>,
@@ -46,7 +50,7 @@ pub fn read(table: Table, layout: &Layout, drafts: Drafts) -> Result<Reading> {
     let sample = rows.by_ref().take(SAMPLE).collect::<Result<Vec<_>>>()?;
     let kind = kind_of_rows(&sample, layout);
     let classify = kind == Rows::Labels;
-    let start = drafts.items.len();
+    let (start, mut unsettled) = (drafts.items.len(), Filler::default());
     // Shared, where the default would be allocated for each item.
     let no_groups = Arc::default();
     let mut known: Option<(Rc<Vec<String>>, Columns)> = None;
@@ -71,7 +75,7 @@ pub fn read(table: Table, layout: &Layout, drafts: Drafts) -> Result<Reading> {
             remarks.extend(describe(&row.names, columns));
         }
         let (items, how) =
-            row::read(&mut row, columns, layout, drafts.items.len()).with_context(place)?;
+            row::read(&mut row, columns, layout, start + written.len()).with_context(place)?;
         if let Some((rank, column)) = how.key_column {
             key_columns.entry(rank).or_insert_with(|| row.names[usize::from(column)].clone());
         }
@@ -80,13 +84,14 @@ pub fn read(table: Table, layout: &Layout, drafts: Drafts) -> Result<Reading> {
             let chose = layout.group_columns.is_some();
             drafts.groups.add(dimension, row.take(*column), chose, &mut memberships)?;
         }
+        let combination = drafts.groups.combine(memberships);
         for mut item in items {
             if item.subject.is_empty() {
                 item.subject = drafts.subject.into();
             }
             item.groups = Arc::clone(&no_groups);
-            drafts.items.push(item);
-            drafts.memberships.push(memberships.clone());
+            if kind == Rows::FreeForm { &mut *drafts.items } else { &mut unsettled }.push(item);
+            drafts.combinations.push(combination);
             written.push(how);
         }
     }
@@ -94,33 +99,53 @@ pub fn read(table: Table, layout: &Layout, drafts: Drafts) -> Result<Reading> {
     if kind == Rows::FreeForm {
         return Ok(Reading { remarks, classes: None });
     }
-    let items = &mut drafts.items[start..];
+    let mut items = unsettled.finish();
     // The likeliest column that is not empty holds the keys of the whole table.
     let key_column = key_columns.pop_first();
-    for (item, how) in items.iter_mut().zip(&written) {
-        if how.key_column.map(|key| key.0) != key_column.as_ref().map(|key| key.0) {
-            item.answer = None;
-        }
+    if !key_columns.is_empty() {
+        let mut ranks = written.iter().map(|how| how.key_column.map(|key| key.0));
+        items.edit(|item| {
+            if ranks.next().flatten() != key_column.as_ref().map(|key| key.0) {
+                item.answer = None;
+            }
+        });
     }
     let key_column = key_column.map(|(_, name)| name);
     if let (true, None, Some((names, columns))) = (classify, &layout.labels, &known) {
         remarks.extend(key_column.iter().map(|name| format!("labels in {name:?}")));
         let place = format!("{unit} {}", written[0].row);
-        let classes = ClassColumn::new(place, &names[columns.question], key_column, layout);
+        let classes = ClassColumn::new(place, &names[columns.question], key_column, layout, &items);
+        items.into_iter().for_each(|item| drafts.items.push(item));
         return Ok(Reading { remarks, classes: Some(classes) });
     }
-    lettering::strip_irregular(items, written.iter().map(|how| how.is_lettered));
+    lettering::strip_irregular(&mut items, written.iter().map(|how| how.is_lettered));
+    let has_header = remarks.iter().all(|remark| remark != grid::NO_HEADER);
+    let key_fault = |how: &Written, cause: &str| {
+        let advice = match has_header {
+            true => String::new(),
+            false => {
+                format!(
+                    ". With no header, the last cell is the key; if it is not, {}",
+                    grid::ADVICE
+                )
+            }
+        };
+        BadInput(format!("{unit} {}: {cause}{advice}", how.row))
+    };
+    let (form, picks) = keys::read(&items, layout.keys, layout.exact)
+        .map_err(|fault| key_fault(&written[fault.at], &fault.cause))?;
     remarks.push(match key_column {
-        Some(name) => match set_keys(items, &written, layout, unit) {
-            Err(error) if remarks.iter().any(|remark| remark == grid::NO_HEADER) => refuse!(
-                "{error}. With no header, the last cell is the key; if it is not, {}",
-                grid::ADVICE
-            ),
-            form => format!("keys in {name:?} as {}", form?),
-        },
+        Some(name) => format!("keys in {name:?} as {form}"),
         None => "no keys (--answer-column names their column)".into(),
     });
-    remarks.extend(selecting::set_multi(items, &written, layout, unit)?);
+    let (selecting, mut has_multi) = (Selecting::new(&picks, &written, layout), false);
+    for ((mut item, how), picks) in items.into_iter().zip(&written).zip(picks) {
+        set_key(&mut item, how, picks).map_err(|cause| key_fault(how, cause))?;
+        selecting.set_multi(&mut item, how, unit)?;
+        has_multi |= item.multi;
+        drafts.items.push(item);
+    }
+    remarks.extend(has_multi.then(|| selecting.remark()));
     Ok(Reading { remarks, classes: None })
 }
 
@@ -162,40 +187,17 @@ fn has_options(sample: &[Row], layout: &Layout) -> Option<bool> {
     Some(2 * with_options >= sample.len())
 }
 
-/// Turns the keys into letters, and returns how they were written.
-fn set_keys(
-    items: &mut [Item],
-    written: &[Written],
-    layout: &Layout,
-    unit: &str,
-) -> Result<&'static str> {
-    let keyed = || items.iter().zip(written).filter(|(item, _)| item.answer.is_some());
-    let keys: Vec<keys::Keyed> = keyed()
-        .filter_map(|(item, _)| Some((item.answer.as_deref()?, &item.options[..])))
-        .collect();
-    let (form, picks) = match keys::read(&keys, layout.keys, layout.exact) {
-        Ok(read) => read,
-        Err(fault) => {
-            let (_, how) = keyed().nth(fault.at).expect("the fault is at a key");
-            refuse!("{unit} {}: {}", how.row, fault.cause)
-        }
-    };
-    for ((item, how), picks) in keyed().zip(&picks) {
-        let is_one_answer = item.part.is_some() || item.option_kind == OptionKind::Labels;
-        if picks.count_ones() > 1 && is_one_answer {
-            refuse!("{unit} {}: a sub-question or a text has one answer, not several", how.row);
-        }
-        if picks.count_ones() > 1 && how.is_inline && inline::has_options(&item.question) {
-            refuse!(
-                "{unit} {}: the question has several sets of options; give each sub-question a row",
-                how.row
-            );
-        }
+/// Turns the key into letters, or says why it cannot be the item's.
+fn set_key(item: &mut Item, how: &Written, picks: Picks) -> Result<(), &'static str> {
+    let is_one_answer = item.part.is_some() || item.option_kind == OptionKind::Labels;
+    if picks.count_ones() > 1 && is_one_answer {
+        return Err("a sub-question or a text has one answer, not several");
     }
-    for (key, picks) in items.iter_mut().filter_map(|item| item.answer.as_mut()).zip(picks) {
-        *key = keys::letters(picks);
+    if picks.count_ones() > 1 && how.is_inline && inline::has_options(&item.question) {
+        return Err("the question has several sets of options; give each sub-question a row");
     }
-    Ok(form)
+    item.answer = (picks != 0).then(|| keys::letters(picks));
+    Ok(())
 }
 
 fn describe(names: &[String], columns: &Columns) -> Vec<String> {

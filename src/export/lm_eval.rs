@@ -10,8 +10,9 @@ use super::{Export, check_finished};
 use crate::benchmark::{Check, Normalization, Scoring, Style};
 use crate::dataset::Item;
 use crate::error::{OrRefuse, refuse};
-use crate::marking::{self, ItemValue, Metric};
+use crate::marking::Metric;
 use crate::record::Run;
+use crate::report::{Marks, Share};
 
 const SECTIONS: [&str; 8] = [
     "results",
@@ -67,18 +68,20 @@ pub fn lm_eval_results(runs: &[Run]) -> Result<Export> {
 }
 
 /// Each metric's values in one subject.
-type Task<'a> = IndexMap<&'static str, (Metric, Vec<ItemValue<'a>>)>;
+type Task = IndexMap<&'static str, (Metric, Vec<Share>)>;
 
 /// A task for each subject, and a group over them where there are several.
 fn add(file: &mut Value, run: &Run) -> Result<()> {
     let benchmark = &run.manifest.benchmark;
     let mut tasks = BTreeMap::<&str, Task>::new();
-    let answers = marking::repeats(run);
-    for items in answers.chunk_by(|a, b| a[0].item.subject == b[0].item.subject) {
+    let marks = Marks::of(run, |_, _| {});
+    for places in
+        Vec::from_iter(marks.places()).chunk_by(|&a, &b| marks.subject(a) == marks.subject(b))
+    {
         for (name, metric) in metrics(benchmark.scoring) {
-            for value in metric.shares(items.iter().map(Vec::as_slice), &run.manifest) {
-                let task = tasks.entry(&value.item.subject).or_default();
-                task.entry(name).or_insert((metric, Vec::new())).1.push(value);
+            for share in marks.shares(places.iter().copied(), metric, None) {
+                let task = tasks.entry(marks.subject(share.place)).or_default();
+                task.entry(name).or_insert((metric, Vec::new())).1.push(share);
             }
         }
     }
@@ -104,8 +107,8 @@ fn add(file: &mut Value, run: &Run) -> Result<()> {
             "num_fewshot": benchmark.shots,
             "metadata": {"logitmark": run.manifest.logitmark, "protocol": benchmark.protocol},
         });
-        let category =
-            category(&benchmark.name, task[0].1[0].item).map(|name| format!("{root}_{name}"));
+        let first = run.items.read(task[0].1[0].place);
+        let category = category(&benchmark.name, &first).map(|name| format!("{root}_{name}"));
         // A group of some of its subjects would pass for the benchmark.
         for parent in category.into_iter().chain([root.clone()]).filter(|_| has_all && !is_whole) {
             let (children, members) = groups.entry(parent.clone()).or_default();
@@ -174,13 +177,13 @@ fn put(file: &mut Value, run: &Run, name: &str, tasks: &[&Task]) -> Result<usize
     let mut result = json!({"name": name, "alias": alias, "sample_len": items});
     let filter = filter(run.manifest.benchmark.scoring);
     for (key, (metric, _)) in tasks[0] {
-        let subjects: Vec<&[ItemValue]> =
+        let subjects: Vec<&[Share]> =
             tasks.iter().filter_map(|task| Some(&*task.get(key)?.1)).collect();
-        let all = subjects.concat();
-        let weight: f64 = all.iter().map(|one| one.weight).sum();
-        let mean = all.iter().map(|one| one.value * one.weight).sum::<f64>() / weight;
+        let all = || subjects.iter().copied().flatten();
+        let weight: f64 = all().map(|one| one.weight).sum();
+        let mean = all().map(|one| one.value * one.weight).sum::<f64>() / weight;
         let error = standard_error(&subjects)
-            .filter(|_| all.iter().all(|one| one.weight == 1.0) && metric.is_fraction());
+            .filter(|_| all().all(|one| one.weight == 1.0) && metric.is_fraction());
         let scale = if *metric == Metric::Bleu { 100.0 } else { 1.0 };
         result[format!("{key},{filter}")] = json!(scale * metric.of_mean(mean));
         result[format!("{key}_stderr,{filter}")] =
@@ -194,8 +197,8 @@ fn put(file: &mut Value, run: &Run, name: &str, tasks: &[&Task]) -> Result<usize
 }
 
 /// Of the mean of all, from the variance pooled within subjects, as the harness has it.
-fn standard_error(subjects: &[&[ItemValue]]) -> Option<f64> {
-    let squares = |values: &&[ItemValue]| {
+fn standard_error(subjects: &[&[Share]]) -> Option<f64> {
+    let squares = |values: &&[Share]| {
         let mean = values.iter().map(|one| one.value).sum::<f64>() / values.len() as f64;
         values.iter().map(|one| (one.value - mean).powi(2)).sum::<f64>()
     };

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use anyhow::Result;
 use rayon::prelude::*;
 
+use super::items::Browser;
 use super::plot::{Axis, Chart, Forest, Point, Row, Unit, span};
-use super::{Card, Document, Part, Section, items, run};
+use super::{Card, Document, Part, Section, run};
 use crate::cases::Cases;
 use crate::compare::wording::{distinctive, ends, signed, subject};
 use crate::compare::{Comparison, Comparisons, Ladder, Moved, Pool, Question, every_subject};
@@ -85,7 +86,7 @@ impl Document {
     ) -> Result<()> {
         let (sheets, mut section) = (Cases::of(runs)?, Section::of(page));
         section.cards = first.into_iter().chain(section.cards).chain(last).collect();
-        section.items = items::json(&sheets, &distinctive(names))?;
+        section.items = Browser::of(&sheets, &distinctive(names))?;
         let own = |(cases, name): (&Cases, &&String)| Section {
             name: printable(name),
             ..run::section(cases, &Report::new(cases.run, intervals))

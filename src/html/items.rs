@@ -3,27 +3,34 @@
 //! Each text is stored once and named by its place. A prompt is a list of such places: its
 //! subject's shots, its item's question and options, and what stands between them.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Write};
 use std::ops::Not;
 
 use anyhow::Result;
 use clap::ValueEnum;
 use indexmap::IndexSet;
 use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::benchmark::design::places;
 use crate::cases::{Case, Cases, Cause, Prompts};
+use crate::dataset;
 use crate::marking::Outcome;
+use crate::record::Whole;
 use crate::report::groups::{memberships, title};
+use crate::shelf::{Filler, Shelf};
 
 #[derive(Serialize)]
-struct Data<'a> {
-    runs: &'a [&'a str],
+pub(super) struct Browser {
+    runs: Vec<String>,
     /// Each one's dimension, name and title.
-    groups: Vec<(&'a str, &'a str, Option<&'a String>)>,
+    groups: Vec<(String, String, Option<String>)>,
     causes: Vec<(Cause, &'static str)>,
-    texts: IndexSet<String>,
-    items: Vec<Item<'a>>,
+    texts: Shelf<String>,
+    /// Each is an [`Item`].
+    items: Shelf<Box<RawValue>>,
 }
 
 #[derive(Serialize)]
@@ -71,55 +78,115 @@ struct Answer<'a> {
 }
 
 #[derive(Default)]
-struct Texts(IndexSet<String>);
+struct Texts {
+    all: Filler<String>,
+    /// By their hashes.
+    places: HashMap<[u8; 16], u32>,
+}
 
-/// Safe inside a script element. Unset for a text, which has no items to read.
-pub(super) fn json(sheets: &[Cases], names: &[&str]) -> Result<Option<String>> {
-    let first = sheets[0].run;
-    if first.manifest.text.is_some() {
-        return Ok(None);
-    }
-    let benchmark = &first.manifest.benchmark;
-    let (mut texts, mut groups, mut items) = (Texts::default(), IndexSet::new(), Vec::new());
-    let mut runs = Vec::new();
-    for sheet in sheets {
-        let by_id: HashMap<_, _> = sheet.all.iter().map(|case| (&case.item().id, case)).collect();
-        runs.push((sheet, by_id, Prompts::new(sheet.run)?));
-    }
-    for item in
-        first.items.iter().filter(|item| runs.iter().any(|run| run.1.contains_key(&item.id)))
-    {
-        let (mut answers, mut before) = (Vec::new(), None);
-        for (sheet, by_id, prompts) in &runs {
-            let Some(case) = by_id.get(&item.id) else {
-                answers.push(None);
-                continue;
-            };
-            let prompt = prompts.of(case.outcome())?.unwrap_or_default();
-            let prompt = Some(texts.pieces(&prompt, case.outcome()));
-            let is_new = std::mem::replace(&mut before, prompt.clone()) != prompt;
-            answers.push(Some(Answer {
-                prompt: prompt.filter(|_| is_new),
-                ..answer(case, sheet, &mut texts)
-            }));
+impl Browser {
+    /// Unset for a text, which has no items to read.
+    pub fn of(sheets: &[Cases], names: &[&str]) -> Result<Option<Self>> {
+        let first = sheets[0].run;
+        if first.manifest.text.is_some() {
+            return Ok(None);
         }
+        let benchmark = &first.manifest.benchmark;
+        let prompts = sheets.iter().map(|sheet| Prompts::new(sheet.run));
+        let prompts = prompts.collect::<Result<Vec<_>>>()?;
+        let (mut texts, mut groups, mut items) =
+            (Texts::default(), IndexSet::new(), Filler::default());
+        for (places, parts) in first.items.wholes() {
+            let wholes = Vec::from_iter(sheets.iter().map(|sheet| {
+                let start = places.clone().map(|place| sheet.order.own(place)).min().unwrap_or(0);
+                let own = sheet.run.items.stream_in(start..start + places.len());
+                sheet.run.whole(start, own.map(Cow::into_owned).collect())
+            }));
+            let cases = Vec::from_iter(sheets.iter().zip(&wholes).map(cases_by_place));
+            for (place, item) in places.zip(&*parts) {
+                let (mut answers, mut before) = (Vec::new(), None);
+                for ((sheet, cases), prompts) in sheets.iter().zip(&cases).zip(&prompts) {
+                    let Some(case) = cases.get(&sheet.order.own(place)) else {
+                        answers.push(None);
+                        continue;
+                    };
+                    let prompt = prompts.of(case.outcome())?.unwrap_or_default();
+                    let prompt = Some(texts.pieces(&prompt, case.outcome()));
+                    let is_new = std::mem::replace(&mut before, prompt.clone()) != prompt;
+                    let prompt = prompt.filter(|_| is_new);
+                    answers.push(Some(Answer { prompt, ..answer(case, sheet, &mut texts) }));
+                }
+                if answers.iter().any(Option::is_some) {
+                    let number = |(dimension, name): (&str, &str)| {
+                        groups.insert_full((dimension.to_owned(), name.to_owned())).0
+                    };
+                    let groups = memberships(item, benchmark).map(number).collect();
+                    items.push(to_raw_value(&Item::new(item, groups, answers, &mut texts))?);
+                }
+            }
+        }
+        let titled = |(dimension, name): (String, String)| {
+            let title = title(benchmark, (&dimension, &name)).cloned();
+            (dimension, name, title)
+        };
+        Ok(Some(Self {
+            runs: names.iter().map(|&name| name.into()).collect(),
+            groups: groups.into_iter().map(titled).collect(),
+            causes: Cause::value_variants().iter().map(|&cause| (cause, cause.label())).collect(),
+            texts: texts.all.finish(),
+            items: items.finish(),
+        }))
+    }
+
+    pub fn note(&self) -> Option<String> {
+        self.texts.note().or(self.items.note())
+    }
+
+    /// As JSON that is safe inside a script element.
+    pub fn write(&self, out: &mut impl Write) -> Result<()> {
+        Ok(serde_json::to_writer(WithoutTags(out), self)?)
+    }
+}
+
+fn cases_by_place<'w>((sheet, whole): (&Cases, &'w Whole)) -> BTreeMap<usize, Case<'w>> {
+    sheet.in_whole(whole).collect()
+}
+
+/// Escapes each `<` of the JSON that passes through.
+struct WithoutTags<W>(W);
+
+impl<W: Write> Write for WithoutTags<W> {
+    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
+        match memchr::memchr(b'<', json) {
+            Some(0) => self.0.write_all(br"\u003c").map(|()| 1),
+            tag => self.0.write(&json[..tag.unwrap_or(json.len())]),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+impl<'a> Item<'a> {
+    fn new(
+        item: &'a dataset::Item,
+        groups: Vec<usize>,
+        answers: Vec<Option<Answer<'a>>>,
+        texts: &mut Texts,
+    ) -> Self {
         let reference = &item.texts().reference;
-        items.push(Item {
+        Self {
             id: &item.id,
             part: item.part.as_ref().map(|part| &*part.label),
-            groups: memberships(item, benchmark).map(|group| groups.insert_full(group).0).collect(),
+            groups,
             question: texts.place(item.question.trim()),
             options: item.options.iter().map(|option| texts.place(option)).collect(),
             key: item.answer.as_deref(),
             reference: (!reference.is_empty()).then(|| texts.place(reference)),
             answers,
-        });
+        }
     }
-    let titled = |group @ (dimension, name)| (dimension, name, title(benchmark, group));
-    let causes = Cause::value_variants().iter().map(|&cause| (cause, cause.label()));
-    let groups = groups.into_iter().map(titled).collect();
-    let data = Data { runs: names, groups, causes: causes.collect(), texts: texts.0, items };
-    Ok(Some(serde_json::to_string(&data)?.replace('<', r"\u003c")))
 }
 
 /// Without its prompt.
@@ -158,7 +225,12 @@ fn verdict<'a>(Outcome { mark, .. }: &'a Outcome) -> &'a str {
 
 impl Texts {
     fn place(&mut self, text: &str) -> usize {
-        self.0.get_index_of(text).unwrap_or_else(|| self.0.insert_full(text.into()).0)
+        let hash = *blake3::hash(text.as_bytes()).as_bytes().first_chunk().expect("it has 32");
+        let place = self.places.entry(hash).or_insert_with(|| {
+            self.all.push(text.into());
+            self.all.len() as u32 - 1
+        });
+        *place as usize
     }
 
     /// Cuts the prompt around the item's own texts. Wherever those are found, the pieces join to it.

@@ -9,14 +9,20 @@ mod items;
 mod plot;
 mod run;
 
+use std::io::Write;
+
 use anyhow::Result;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::report::Page;
+use items::Browser;
 use plot::{Bar, Chart, Forest};
+
+/// Where the template leaves room for an item browser's data.
+const DATA_ELEMENT: &str = r#"<script type="application/json">"#;
 
 /// A page, with a section for each run, comparison or other report that is added.
 #[derive(Default)]
@@ -32,10 +38,14 @@ struct Section {
     score: Option<Score>,
     warnings: Vec<String>,
     cards: Vec<Card>,
-    /// The item browser's data, as JSON.
-    items: Option<String>,
+    #[serde(rename = "has_items", serialize_with = "is_some")]
+    items: Option<Browser>,
     /// The runs behind a comparison, which open on a click.
     runs: Vec<Section>,
+}
+
+fn is_some<S: Serializer>(browser: &Option<Browser>, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_bool(browser.is_some())
 }
 
 #[derive(Serialize)]
@@ -111,7 +121,28 @@ impl Document {
         self.sections.push(Section::of(page));
     }
 
+    /// For the user, if the items are many and the disk did not take them.
+    pub fn note(&self) -> Option<String> {
+        self.sections.iter().find_map(|section| section.items.as_ref()?.note())
+    }
+
     pub fn render(&self) -> Result<String> {
+        let mut page = Vec::new();
+        self.write(&mut page)?;
+        Ok(String::from_utf8(page)?)
+    }
+
+    /// The same, without holding the items.
+    pub fn write(&self, out: &mut impl Write) -> Result<()> {
+        let mut browsers = self.sections.iter().flat_map(|section| &section.items);
+        for stretch in self.without_items()?.split_inclusive(DATA_ELEMENT) {
+            out.write_all(stretch.as_bytes())?;
+            browsers.next().map(|browser| browser.write(out)).transpose()?;
+        }
+        Ok(())
+    }
+
+    fn without_items(&self) -> Result<String> {
         let mut environment = Environment::new();
         environment
             .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);

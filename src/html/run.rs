@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use super::items::Browser;
 use super::plot::{Axis, Bar, Chart, Forest, Point, Row, Unit, span};
-use super::{Card, Document, Part, Score, Section, command, facts, items};
+use super::{Card, Document, Part, Score, Section, command, facts};
 use crate::cases::{Cases, Cause, Tally};
 use crate::marking::{self, ItemValue, Metric};
 use crate::record::Run;
@@ -16,7 +17,7 @@ use crate::stats::Tally as Count;
 impl Document {
     pub fn add_run(&mut self, run: &Run, report: &Report) -> Result<()> {
         let cases = Cases::of(&[run])?;
-        let items = items::json(&cases, &[&report.model])?;
+        let items = Browser::of(&cases, &[&report.model])?;
         self.sections.push(Section { items, ..section(&cases[0], report) });
         Ok(())
     }
@@ -137,7 +138,7 @@ fn groups(report: &Report, metric: Metric) -> Option<Card> {
 }
 
 fn causes(cases: &Cases) -> Option<Card> {
-    let tally = Tally::new(cases, &Vec::from_iter(&cases.all));
+    let tally = Tally::new(cases, &cases.places());
     let bar = |(&cause, &misses): (&Cause, &usize)| Bar {
         label: cause.label().into(),
         advice: cause.advice(),

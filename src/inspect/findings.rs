@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::{Dimensions, FEWEST_ITEMS, Keys, kinds};
-use crate::dataset::{Fault, Item, OptionKind, faults, fingerprint, order_dependent, wholes};
+use crate::dataset::{Fault, Items, OptionKind, faults, fingerprint, order_dependent};
 
 /// Below this, keys are said to be uneven.
 const BALANCE_LEVEL: f64 = 0.01;
@@ -28,27 +28,27 @@ impl Finding {
     }
 
     pub(super) fn of(fault: Fault) -> Self {
-        let pairs = fault.items.iter().filter_map(|(id, other)| Some((*id, (*other)?)));
+        let pairs = fault.items.iter().filter_map(|(id, other)| Some((id.clone(), other.clone()?)));
         Self {
             kind: fault.kind,
             message: fault.to_string(),
-            items: fault.items.iter().map(|(id, _)| (*id).into()).collect(),
-            same_as: pairs.map(|(id, other)| (id.into(), other.into())).collect(),
+            items: fault.items.iter().map(|(id, _)| id.clone()).collect(),
+            same_as: pairs.collect(),
         }
     }
 }
 
 /// `examples` has each one's name under its fingerprint.
 pub fn find(
-    items: &[Item],
+    items: &Items,
     examples: &HashMap<u64, String>,
     groups: &Dimensions,
     keys: &Keys,
 ) -> Vec<Finding> {
-    let overlap = wholes(items).filter(|_| !examples.is_empty()).filter_map(|whole| {
-        Some((whole[0].whole_id(), Some(examples.get(&fingerprint(&whole[0]))?.as_str())))
+    let overlap = items.wholes().take_while(|_| !examples.is_empty()).filter_map(|(_, whole)| {
+        Some((whole[0].whole_id().into(), Some(examples.get(&fingerprint(&whole[0]))?.clone())))
     });
-    let ordered = items.iter().filter(|item| {
+    let ordered = items.stream().filter(|item| {
         item.option_kind == OptionKind::Listed && !order_dependent(&item.options).is_empty()
     });
     let more = [
@@ -56,7 +56,7 @@ pub fn find(
         Fault {
             kind: "order_dependent",
             words: "have an option that depends on the order, such as \"all of the above\"",
-            items: ordered.map(|item| (item.id.as_str(), None)).collect(),
+            items: ordered.map(|item| (item.id.clone(), None)).collect(),
         },
     ];
     let faults = faults(items).into_iter().chain(more).filter(|fault| !fault.items.is_empty());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use crate::dataset::{Item, MAX_OPTIONS, OptionKind, letter};
+use crate::dataset::{Item, Items, MAX_OPTIONS, OptionKind, letter};
 
 /// The chi-squared test does not hold for a letter that is expected less often.
 const LEAST_EXPECTED: f64 = 5.0;
@@ -27,11 +27,11 @@ pub struct Keys {
 }
 
 impl Keys {
-    pub(super) fn of(items: &[Item]) -> Self {
-        let keyed = || items.iter().filter(|item| item.answer.is_some() && !item.is_free_form());
-        let mut keys = Self { keyed: keyed().count(), ..Self::default() };
+    pub(super) fn of(items: &Items) -> Self {
+        let (mut keys, mut single) = (Self::default(), SingleChoices::default());
         let mut whole_keys = BTreeMap::<String, usize>::new();
-        for item in keyed() {
+        for item in items.stream().filter(|item| item.answer.is_some() && !item.is_free_form()) {
+            keys.keyed += 1;
             let name = |place: usize| match item.option_kind {
                 OptionKind::Labels => item.options[place].clone(),
                 _ => letter(place).into(),
@@ -39,37 +39,44 @@ impl Keys {
             item.key_places().for_each(|at| *keys.counts.entry(name(at)).or_default() += 1);
             *keys.sizes.entry(item.key_places().count()).or_default() += 1;
             *whole_keys.entry(item.key_places().map(name).collect()).or_default() += 1;
+            if !item.multi && item.option_kind != OptionKind::Labels {
+                single.add(&item);
+            }
         }
         let commonest = whole_keys.into_iter().rev().max_by_key(|(_, count)| *count);
         keys.commonest = commonest.map(|(key, count)| (key, count as f64 / keys.keyed as f64));
-        let single =
-            || keyed().filter(|item| !item.multi && item.option_kind != OptionKind::Labels);
-        keys.longest_option_right = longest_option_right(single());
-        keys.balance_p_value = balance(single());
+        let SingleChoices { longest_right, with_longest, letters } = single;
+        keys.longest_option_right =
+            (with_longest > 0).then(|| longest_right as f64 / with_longest as f64);
+        keys.balance_p_value = balance(letters);
         keys
     }
 }
 
-fn longest_option_right<'a>(items: impl Iterator<Item = &'a Item>) -> Option<f64> {
-    let (mut right, mut all) = (0, 0);
-    for item in items {
-        let lengths: Vec<_> = item.options.iter().map(|text| text.chars().count()).collect();
-        let most = lengths.iter().max()?;
-        if lengths.iter().filter(|length| *length == most).count() == 1 {
-            right += item.key_places().filter(|place| lengths[*place] == *most).count();
-            all += 1;
-        }
-    }
-    (all > 0).then(|| right as f64 / all as f64)
+#[derive(Default)]
+struct SingleChoices {
+    /// The items that have one longest option, and those of them in which it is the key.
+    with_longest: usize,
+    longest_right: usize,
+    /// How often each is the key, and how often chance would have it so.
+    letters: [(f64, f64); MAX_OPTIONS],
 }
 
-fn balance<'a>(items: impl Iterator<Item = &'a Item>) -> Option<f64> {
-    let mut cells = [(0.0, 0.0); MAX_OPTIONS];
-    for item in items {
-        item.key_places().for_each(|place| cells[place].0 += 1.0);
-        let count = item.options.len();
-        cells[..count].iter_mut().for_each(|(_, expected)| *expected += 1.0 / count as f64);
+impl SingleChoices {
+    fn add(&mut self, item: &Item) {
+        let lengths: Vec<_> = item.options.iter().map(|text| text.chars().count()).collect();
+        let is_longest = |place: &usize| lengths.get(*place) == lengths.iter().max();
+        let count = lengths.len();
+        if (0..count).filter(is_longest).count() == 1 {
+            self.longest_right += item.key_places().filter(is_longest).count();
+            self.with_longest += 1;
+        }
+        item.key_places().for_each(|place| self.letters[place].0 += 1.0);
+        self.letters[..count].iter_mut().for_each(|(_, expected)| *expected += 1.0 / count as f64);
     }
+}
+
+fn balance(cells: [(f64, f64); MAX_OPTIONS]) -> Option<f64> {
     // Late letters, which few items have, are counted with the one before.
     let mut cells = cells.to_vec();
     while let [.., (seen, expected), last] = &mut cells[..]

@@ -15,7 +15,7 @@ const MOST_LISTED: usize = 20;
 /// The leaks, and whatever the search could not see.
 pub(super) fn findings(found: &Contamination) -> Vec<Finding> {
     let of_items = |kind, words, ids: Vec<&String>| {
-        let items: Vec<_> = ids.into_iter().map(|id| (id.as_str(), None)).collect();
+        let items: Vec<_> = ids.into_iter().map(|id| (id.clone(), None)).collect();
         (!items.is_empty()).then(|| Finding::of(Fault { kind, words, items }))
     };
     let of_files = |kind, words, files: Vec<&String>| {

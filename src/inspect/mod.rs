@@ -11,9 +11,9 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::benchmark::{self, Loaded, Selection};
+use crate::benchmark::{self, Selection};
 use crate::contamination::{self, Contamination, Corpus};
-use crate::dataset::{Item, OptionKind, fingerprint, wholes};
+use crate::dataset::{Item, Items, OptionKind, fingerprint};
 use crate::error::refuse;
 use crate::hub::Event;
 pub use findings::Finding;
@@ -93,26 +93,16 @@ pub fn inspect_against(
         }
         count = pool.len();
     };
-    let mut loaded = benchmark::load_with_examples(spec, selection, on_event, &mut keep)?;
-    let mut is_ours = loaded.in_shard().into_iter();
-    loaded.items.retain(|_| is_ours.next() == Some(true));
-    let Loaded { benchmark, items, mut notes, .. } = loaded;
+    let loaded = benchmark::load_with_examples(spec, selection, on_event, &mut keep)?;
+    let (items, mut notes) = (loaded.shard_items(), loaded.notes.clone());
     if items.is_empty() {
         refuse!("{spec} holds no questions");
     }
-    let groups = groups(&items);
-    let keys = Keys::of(&items);
-    let mut option_counts = BTreeMap::new();
-    let choices = items.iter().filter(|item| !item.is_free_form());
-    choices.for_each(|item| *option_counts.entry(item.options.len()).or_default() += 1);
-    let longest_option = |item: &Item| {
-        let lengths = item.options.iter().map(|text| text.chars().count());
-        lengths.max().filter(|_| item.option_kind == OptionKind::Listed)
-    };
-    let lengths = [
-        ("question", Lengths::of(&items, |item| Some(item.question.chars().count()))),
-        ("option", Lengths::of(&items, longest_option)),
-    ];
+    let mut census = Census::default();
+    items.wholes().for_each(|(places, parts)| census.add(places.start, &parts));
+    let (groups, keys) = (census.groups(), Keys::of(&items));
+    let lengths = [("question", census.questions), ("option", census.longest_options)];
+    let lengths = lengths.map(|(name, lengths)| Some((name, Lengths::of(lengths, &items)?)));
     let search = || contamination::search(&items, corpus, on_event);
     let contamination = (!corpus.paths.is_empty()).then(search).transpose()?;
     let mut warnings = findings::find(&items, &examples, &groups, &keys);
@@ -120,27 +110,46 @@ pub fn inspect_against(
     warnings.extend(contamination.iter().flat_map(leaks::findings));
     let leaks_by_subject = contamination.as_ref().map(|found| leaks::by_subject(found, &items));
     Ok(Inspection {
-        benchmark: benchmark.name,
-        split: benchmark.split,
-        items: wholes(&items).count(),
+        benchmark: loaded.benchmark.name.clone(),
+        split: loaded.benchmark.split.clone(),
+        items: census.wholes,
         questions: items.len(),
-        points: items.iter().filter_map(|item| item.points).reduce(|sum, points| sum + points),
+        points: census.points,
         examples: count,
         warnings,
         groups,
-        option_counts,
+        option_counts: census.option_counts,
         keys,
-        lengths: lengths.into_iter().filter_map(|(name, of)| Some((name, of?))).collect(),
+        lengths: lengths.into_iter().flatten().collect(),
         contamination,
         leaks_by_subject: leaks_by_subject.unwrap_or_default(),
         notes,
     })
 }
 
-fn groups(items: &[Item]) -> Dimensions {
-    let mut counts = BTreeMap::<(&str, &str), usize>::new();
-    for whole in wholes(items) {
-        let item = &whole[0];
+/// What is counted in one pass over the items.
+#[derive(Default)]
+struct Census {
+    wholes: usize,
+    points: Option<f64>,
+    option_counts: BTreeMap<usize, usize>,
+    /// By dimension and name.
+    members: BTreeMap<(String, String), usize>,
+    /// The length of each, and its item's place.
+    questions: Vec<(u32, u32)>,
+    longest_options: Vec<(u32, u32)>,
+}
+
+impl Census {
+    /// The parts of one item, from this place on.
+    fn add(&mut self, place: usize, parts: &[Item]) {
+        self.wholes += 1;
+        let points = parts.iter().filter_map(|part| part.points);
+        self.points = self.points.into_iter().chain(points).reduce(|sum, points| sum + points);
+        let choices = parts.iter().filter(|part| !part.is_free_form());
+        choices.for_each(|part| *self.option_counts.entry(part.options.len()).or_default() += 1);
+
+        let item = &parts[0];
         let own = item.groups.iter().flat_map(|(dimension, names)| {
             names.iter().map(move |name| (dimension.as_str(), name.as_str()))
         });
@@ -149,17 +158,23 @@ fn groups(items: &[Item]) -> Dimensions {
             Some((kinds::FORM, kinds::form(item))),
             kinds::demand(item).map(|demand| (kinds::DEMAND, demand)),
         ];
-        ours.into_iter()
-            .flatten()
-            .chain(own)
-            .for_each(|group| *counts.entry(group).or_default() += 1);
+        for (dimension, name) in ours.into_iter().flatten().chain(own) {
+            *self.members.entry((dimension.into(), name.into())).or_default() += 1;
+        }
+        let length = |text: &String| (text.chars().count() as u32, place as u32);
+        self.questions.push(length(&item.question));
+        let longest = item.options.iter().map(length).max();
+        self.longest_options.extend(longest.filter(|_| item.option_kind == OptionKind::Listed));
     }
-    let mut dimensions = Dimensions::new();
-    for ((dimension, name), items) in counts {
-        let group = Group { items, too_small: items < FEWEST_ITEMS };
-        dimensions.entry(dimension.into()).or_default().insert(name.into(), group);
+
+    fn groups(&self) -> Dimensions {
+        let mut dimensions = Dimensions::new();
+        for ((dimension, name), &items) in &self.members {
+            let group = Group { items, too_small: items < FEWEST_ITEMS };
+            dimensions.entry(dimension.clone()).or_default().insert(name.clone(), group);
+        }
+        dimensions
     }
-    dimensions
 }
 
 impl Lengths {
@@ -167,18 +182,16 @@ impl Lengths {
         [("min", self.min), ("median", self.median), ("p95", self.p95), ("max", self.max)]
     }
 
-    fn of(items: &[Item], length: impl Fn(&Item) -> Option<usize>) -> Option<Self> {
-        let firsts = wholes(items).map(|whole| &whole[0]);
-        let mut lengths: Vec<_> = firsts.filter_map(|item| Some((length(item)?, item))).collect();
-        lengths.sort_by_key(|(length, _)| *length);
+    fn of(mut lengths: Vec<(u32, u32)>, items: &Items) -> Option<Self> {
+        lengths.sort_unstable();
         let (max, longest) = *lengths.last()?;
         let percentile = |percent: usize| lengths[(lengths.len() * percent).div_ceil(100) - 1].0;
         Some(Self {
-            min: lengths[0].0,
-            median: percentile(50),
-            p95: percentile(95),
-            max,
-            longest: longest.whole_id().into(),
+            min: lengths[0].0 as usize,
+            median: percentile(50) as usize,
+            p95: percentile(95) as usize,
+            max: max as usize,
+            longest: items.read(longest as usize).whole_id().into(),
         })
     }
 }

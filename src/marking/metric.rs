@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use super::{Outcome, is_right, likeliest_option, repeats, written::share_out_bleu};
+use super::{Outcome, bleu_shares, is_right, likeliest_option, repeats};
 use crate::benchmark::{Check, Normalization, Style};
 use crate::checks::sandbox::pass_at_k;
 use crate::dataset::Item;
@@ -31,7 +31,7 @@ pub enum Metric {
     /// Its items' values are in nats a token: see [`Metric::of_mean`].
     Perplexity,
     BitsPerByte,
-    /// Of the whole corpus, so its items' values depend on one another: see [`Metric::shares`].
+    /// Of the whole corpus, so its items' values depend on one another: see [`values`].
     Bleu,
     Rouge1,
     Rouge2,
@@ -57,8 +57,16 @@ pub struct ItemValue<'a> {
 
 /// The values of the run's scored items, in order, without those that the metric does not apply to.
 /// Each is the item's mean over seeds and orders.
-pub fn values(run: &Run, metric: Metric) -> Vec<ItemValue<'_>> {
-    metric.shares(repeats(run).iter().map(Vec::as_slice), &run.manifest)
+pub fn values<'a>(run: &'a Run, metric: Metric) -> Vec<ItemValue<'a>> {
+    let valued = |all: Vec<Outcome<'a>>| Some((metric.mean(&all, &run.manifest)?, all));
+    let (mut values, outcomes): (Vec<_>, Vec<_>) =
+        repeats(run).into_iter().filter_map(valued).unzip();
+    if metric == Metric::Bleu {
+        let counts = |all: &Vec<Outcome>| Vec::from_iter(all.iter().map(|one| one.mark.bleu()));
+        let shares = bleu_shares(&Vec::from_iter(outcomes.iter().map(counts)));
+        values.iter_mut().zip(shares).for_each(|(one, share)| one.value = share);
+    }
+    values
 }
 
 impl Metric {
@@ -97,7 +105,7 @@ impl Metric {
             Self::Perplexity
         } else if run.manifest.benchmark.scoring.check == Some(Check::Overlap) {
             Self::RougeL
-        } else if run.items.iter().any(|item| item.points.is_some()) {
+        } else if run.items.stream().any(|item| item.points.is_some()) {
             Self::Points
         } else {
             Self::Accuracy
@@ -152,20 +160,6 @@ impl Metric {
     /// Whether each seed gives a figure of its own. pass@k takes several seeds' samples together.
     pub fn is_by_seed(self) -> bool {
         !matches!(self, Self::PassAt(2..))
-    }
-
-    /// The shares of the items that it applies to, given the outcomes of each.
-    pub fn shares<'o, 'a: 'o>(
-        self,
-        items: impl Iterator<Item = &'o [Outcome<'a>]>,
-        manifest: &Manifest,
-    ) -> Vec<ItemValue<'a>> {
-        let valued = items.filter_map(|outcomes| Some((self.mean(outcomes, manifest)?, outcomes)));
-        let mut valued: Vec<_> = valued.collect();
-        if self == Self::Bleu {
-            share_out_bleu(&mut valued);
-        }
-        valued.into_iter().map(|(value, _)| value).collect()
     }
 
     /// An item's share, given its outcomes in one or more seeds, each with all its orders.

@@ -11,10 +11,11 @@ mod written;
 use crate::benchmark::design::places;
 use crate::benchmark::{MultiMethod, Normalization, Scoring, Style};
 use crate::dataset::{Item, letter};
-use crate::record::{Manifest, Record, Run};
-pub use debias::corrected;
+use crate::record::{Manifest, Record, Run, Whole};
+pub use debias::Corrector;
 pub use metric::{ItemValue, Metric, values};
 pub use threshold::{FIXED_THRESHOLD, LEAST_DEV_ITEMS, fit_threshold};
+pub(crate) use written::bleu_shares;
 pub use written::{Miss, Overlap, completion};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -48,18 +49,27 @@ pub fn outcomes(run: &Run) -> Vec<Outcome<'_>> {
 
 /// For each item so far, its outcomes in every seed and order that counts, seed by seed.
 pub fn repeats(run: &Run) -> Vec<Vec<Outcome<'_>>> {
-    let (marker, mut by_item) = (Marker::new(&run.manifest), vec![Vec::new(); run.items.len()]);
-    for pass in run.passes() {
-        let outcomes = marker.mark(pass.clone().map(|(place, record)| (&run.items[place], record)));
-        for ((place, _), outcome) in pass.zip(outcomes) {
-            if by_item[place].is_empty() {
-                by_item[place].reserve_exact(run.extent.seeds);
-            }
-            by_item[place].push(outcome);
-        }
-    }
+    let mut by_item =
+        Marker::new(&run.manifest).by_item(&run.items, run.passes(), run.extent.seeds);
     by_item.retain(|outcomes| !outcomes.is_empty());
     by_item
+}
+
+/// Hands over each item's place and its [`repeats`] in turn, without holding the run in memory.
+pub fn visit(run: &Run, mut on_item: impl FnMut(usize, &[Outcome])) {
+    for whole in run.wholes() {
+        repeats_in(run, &whole).for_each(|(place, outcomes)| on_item(place, &outcomes));
+    }
+}
+
+/// The place and the [`repeats`] of each of its scored items.
+pub(crate) fn repeats_in<'a>(
+    run: &Run,
+    whole: &'a Whole,
+) -> impl Iterator<Item = (usize, Vec<Outcome<'a>>)> + use<'a> {
+    let passes = whole.passes.iter().map(|pass| pass.iter().map(|(at, record)| (*at, &**record)));
+    let by_item = Marker::new(&run.manifest).by_item(&whole.items, passes, run.extent.seeds);
+    (whole.start..).zip(by_item).filter(|(_, outcomes)| !outcomes.is_empty())
 }
 
 /// One seed's share of an item's [`repeats`], of so many seeds.
@@ -108,6 +118,21 @@ impl Marker {
         outcomes
     }
 
+    /// The outcomes of each of the items, given the records of each seed and order with their places.
+    fn by_item<'a>(
+        &self,
+        items: &'a [Item],
+        passes: impl Iterator<Item = impl Iterator<Item = (usize, &'a Record)> + Clone>,
+        seeds: usize,
+    ) -> Vec<Vec<Outcome<'a>>> {
+        let mut by_item: Vec<_> = items.iter().map(|_| Vec::with_capacity(seeds)).collect();
+        for pass in passes {
+            let outcomes = self.mark(pass.clone().map(|(place, record)| (&items[place], record)));
+            pass.zip(outcomes).for_each(|((place, _), outcome)| by_item[place].push(outcome));
+        }
+        by_item
+    }
+
     fn mark_one(&self, item: &Item, record: &Record) -> Mark {
         let (logprobs, method) = (&record.logprobs, self.scoring.method(item));
         let (prediction, tied) = match method {
@@ -142,13 +167,13 @@ pub fn are_rivals(a: &Item, b: &Item) -> bool {
     a.part.as_ref().is_some_and(|part| part.distinct) && a.whole_id() == b.whole_id()
 }
 
-/// The chance that a blind guess is right.
-pub fn chance(item: &Item) -> f64 {
-    if item.is_free_form() {
-        return 0.0;
+/// The chance that a blind guess among so many options is right.
+pub fn chance(options: usize, multi: bool) -> f64 {
+    match options as f64 {
+        0.0 => 0.0,
+        options if multi => 1.0 / (options.exp2() - 1.0),
+        options => 1.0 / options,
     }
-    let options = item.options.len() as f64;
-    1.0 / if item.multi { options.exp2() - 1.0 } else { options }
 }
 
 fn is_right(item: &Item, prediction: &str) -> Option<bool> {

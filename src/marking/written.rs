@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{ItemValue, Mark, Outcome, extract, gaokao};
+use super::{Mark, Outcome, extract, gaokao};
 use crate::benchmark::design::places;
 use crate::benchmark::{Check, Scoring};
 use crate::checks::math::equivalent;
@@ -139,27 +139,30 @@ pub fn completion(response: &Response) -> String {
     code.map_or(text.into(), |code| format!("\n{code}\n"))
 }
 
-/// Replaces the values with ones whose mean is the corpus's BLEU, and which vary as it does: the
-/// jackknife's. Each value comes with its item's outcomes, one for each seed.
-pub(super) fn share_out_bleu(items: &mut [(ItemValue, &[Outcome])]) {
-    let seeds = items.iter().map(|(_, outcomes)| outcomes.len()).min().unwrap_or(0);
-    let count = items.len() as f64;
-    items.iter_mut().for_each(|(value, _)| value.value = 0.0);
+impl Mark {
+    pub(crate) fn bleu(&self) -> BleuCounts {
+        self.overlap.as_ref().map(|overlap| overlap.bleu).unwrap_or_default()
+    }
+}
+
+/// Values whose mean is the corpus's BLEU, and which vary as it does: the jackknife's. Each item has
+/// its counts in each seed.
+pub fn bleu_shares(items: &[impl AsRef<[BleuCounts]>]) -> Vec<f64> {
+    let seeds = items.iter().map(|counts| counts.as_ref().len()).min().unwrap_or(0);
+    let (count, mut values) = (items.len() as f64, vec![0.0; items.len()]);
     for seed in 0..seeds {
-        let of = |outcomes: &[Outcome]| {
-            outcomes[seed].mark.overlap.as_ref().map(|one| one.bleu).unwrap_or_default()
-        };
-        let all: BleuCounts = items.iter().map(|(_, outcomes)| of(outcomes)).sum();
+        let each = || items.iter().map(|counts| counts.as_ref()[seed]);
+        let all: BleuCounts = each().sum();
         let without = |own: BleuCounts| BleuCounts {
             matched: std::array::from_fn(|order| all.matched[order] - own.matched[order]),
             written: std::array::from_fn(|order| all.written[order] - own.written[order]),
             reference_tokens: all.reference_tokens - own.reference_tokens,
         };
-        let rests: Vec<f64> =
-            items.iter().map(|(_, outcomes)| without(of(outcomes)).bleu()).collect();
+        let rests: Vec<f64> = each().map(|own| without(own).bleu()).collect();
         let usual = rests.iter().sum::<f64>() / count;
-        for ((value, _), rest) in items.iter_mut().zip(rests) {
-            value.value += (all.bleu() + (count - 1.0) * (usual - rest)) / seeds as f64;
+        for (value, rest) in values.iter_mut().zip(rests) {
+            *value += (all.bleu() + (count - 1.0) * (usual - rest)) / seeds as f64;
         }
     }
+    values
 }

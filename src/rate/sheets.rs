@@ -159,7 +159,7 @@ fn sheet(key: &Key, rows: &[(&String, Row)]) -> Result<Vec<u8>> {
     let headings = key.dimensions.iter().map(|name| format!("{name} ({})", key.choices()));
     let headings: Vec<String> = headings.collect();
     header.extend(headings.iter().map(String::as_str).chain([comment]));
-    let mut writer = spreadsheet::writer(header.iter().copied())?;
+    let mut writer = spreadsheet::writer(Vec::new(), header.iter().copied())?;
     for (code, (question, runs)) in rows {
         let reference = has_reference.then(|| question.reference.as_deref().unwrap_or_default());
         let answers = runs.iter().map(|&run| &*question.answers[run]);

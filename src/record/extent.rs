@@ -3,9 +3,10 @@
 //! Every item must count alike, so a seed is left out until it has them all, and an item until it
 //! has all its orders.
 
-use super::{Frame, Key, Manifest, Record};
+use super::key::Slot;
+use super::{Frame, Key, Manifest};
 use crate::benchmark::design::{self, Correction};
-use crate::dataset::Item;
+use crate::dataset::Items;
 
 /// How far a run has got.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,22 +19,20 @@ pub struct Extent {
     pub sampled: bool,
 }
 
-pub(super) type Records = Vec<(Key, Record)>;
-
 /// Takes the records that do not count out of `records`, and returns PriDe's among them.
 pub(super) fn settle(
     manifest: &Manifest,
-    items: &[Item],
-    records: &mut Records,
-) -> (Extent, Records) {
+    items: &Items,
+    records: &mut Vec<Slot>,
+) -> (Extent, Vec<Slot>) {
     let (design, scoring) = (&manifest.variation.design, manifest.benchmark.scoring);
-    let orders: Vec<usize> = items.iter().map(|item| design.orders(item, scoring)).collect();
-    records.retain(|(key, _)| design.all_seeds().contains(&key.seed));
-    let probes: Records =
-        records.extract_if(.., |(key, _)| key.rotation >= orders[key.place]).collect();
-    let number = |key: &Key| (key.seed - design.seed) as usize;
+    let orders = design.all_orders(items, scoring);
+    records.retain(|slot| design.all_seeds().contains(&slot.key().seed));
+    let is_probe = |key: Key| key.rotation >= orders[key.place].into();
+    let probes: Vec<Slot> = records.extract_if(.., |slot| is_probe(slot.key())).collect();
+    let number = |key: Key| (key.seed - design.seed) as usize;
     let mut found = vec![Vec::new(); design.seeds];
-    for (key, _) in records.iter() {
+    for key in records.iter().map(|slot| slot.key()) {
         found[number(key)].resize(items.len(), 0);
         found[number(key)][key.place] += 1;
     }
@@ -54,15 +53,17 @@ pub(super) fn settle(
     let sample = sample.filter(|wanted| seeds_with(wanted) > 0);
     let wanted = sample.as_ref().unwrap_or(&everything);
     let seeds = seeds_with(wanted).max(1);
-    records.retain(|(key, _)| {
+    records.retain(|slot| {
+        let key = slot.key();
         number(key) < seeds && wanted[key.place] && is_done(number(key), key.place)
     });
 
     let is_measured = |correction: &Correction| match correction {
         Correction::Contextual => !manifest.variation.priors.is_empty(),
         Correction::Pride => {
-            let chosen = design::probes(items.iter().enumerate(), scoring);
-            let more = chosen.iter().map(|&place| items[place].options.len() - orders[place]);
+            let chosen = design::probes(items.stream().enumerate(), scoring);
+            let more =
+                chosen.iter().map(|&at| items.read(at).options.len() - usize::from(orders[at]));
             probes.len() >= more.sum()
         }
     };

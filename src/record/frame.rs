@@ -4,27 +4,26 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::benchmark::Average;
-use crate::dataset::{Item, wholes};
+use crate::dataset::{Item, Items};
 use crate::stats::Survey;
 
 /// The whole items that have a key, as the places of their parts, under their subjects.
-pub struct Frame<'a> {
-    pub subjects: BTreeMap<&'a str, Vec<Range<usize>>>,
+pub struct Frame {
+    pub subjects: BTreeMap<String, Vec<Range<usize>>>,
     /// The average for which a beginning of the order needs no weights.
     pub average: Average,
     seed: u64,
 }
 
-impl<'a> Frame<'a> {
-    pub fn new(items: &'a [Item], manifest: &super::Manifest) -> Self {
-        let (mut subjects, mut start) = (BTreeMap::<_, Vec<_>>::new(), 0);
-        for parts in wholes(items) {
+impl Frame {
+    pub fn new(items: &Items, manifest: &super::Manifest) -> Self {
+        let (mut subjects, mut has_points) = (BTreeMap::<_, Vec<_>>::new(), false);
+        for (places, parts) in items.wholes() {
             if parts.iter().any(Item::is_solved) {
-                subjects.entry(&*parts[0].subject).or_default().push(start..start + parts.len());
+                subjects.entry(parts[0].subject.clone()).or_default().push(places);
             }
-            start += parts.len();
+            has_points |= parts.iter().any(|item| item.points.is_some());
         }
-        let has_points = items.iter().any(|item| item.points.is_some());
         let average = if has_points { Average::Micro } else { manifest.benchmark.average };
         Self { subjects, average, seed: manifest.variation.design.seed }
     }

@@ -2,68 +2,80 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::benchmark::Shots;
-use crate::dataset::Item;
+use crate::dataset::{Item, Items};
 use crate::error::{OrRefuse, refuse};
+use crate::shelf::Catalog;
 
 pub(super) const FILE: &str = "items.jsonl";
 
+/// An item's line is the item alone.
 #[derive(Serialize, Deserialize)]
-struct Line<'a> {
+struct Shot<'a> {
     #[serde(flatten)]
     item: Cow<'a, Item>,
-    /// For a shot, the subject whose prompts show it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    shot_for: Option<Cow<'a, str>>,
+    /// The subject whose prompts show it.
+    shot_for: Cow<'a, str>,
 }
 
-pub(super) fn write(out: impl Write, items: &[Item], shots: &Shots) -> io::Result<()> {
-    let mut out = BufWriter::new(out);
-    let shots = shots.iter().flat_map(|(subject, shots)| {
-        shots.iter().map(move |shot| (shot, Some(Cow::from(subject))))
-    });
-    for (item, shot_for) in items.iter().map(|item| (item, None)).chain(shots) {
-        serde_json::to_writer(&mut out, &Line { item: Cow::Borrowed(item), shot_for })?;
-        out.write_all(b"\n")?;
+pub(super) fn write(out: impl Write, items: &Items, shots: &Shots) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    items.write(&mut out)?;
+    for (subject, shots) in shots {
+        for shot in shots {
+            let shot = Shot { item: Cow::Borrowed(shot), shot_for: subject.into() };
+            serde_json::to_writer(&mut out, &shot)?;
+            out.write_all(b"\n")?;
+        }
     }
     out.flush()
 }
 
 /// The hash of the `items.jsonl` that holds these items and shots.
-pub fn data_hash(items: &[Item], shots: &Shots) -> String {
+pub fn data_hash(items: &Items, shots: &Shots) -> String {
     let mut hasher = blake3::Hasher::new();
     write(&mut hasher, items, shots).expect("hashing cannot fail");
     hasher.finalize().to_string()
 }
 
-pub(super) fn is_intact(directory: &Path, hash: &str) -> bool {
-    let hash_of = |file| Ok(blake3::Hasher::new().update_reader(file)?.finalize().to_string());
-    File::open(directory.join(FILE)).and_then(hash_of).is_ok_and(|found| found == hash)
+/// The file, if it is there and has this hash.
+pub(super) fn open_intact(directory: &Path, hash: &str) -> Option<File> {
+    let mut file = File::open(directory.join(FILE)).ok()?;
+    let found = blake3::Hasher::new().update_reader(&file).ok()?.finalize();
+    file.rewind().ok()?;
+    (found.to_string() == hash).then_some(file)
 }
 
-pub(super) fn read(directory: &Path, hash: &str) -> Result<(Vec<Item>, Shots)> {
+pub(super) fn read(directory: &Path, hash: &str) -> Result<(Items, Shots)> {
     let path = directory.join(FILE);
-    if !is_intact(directory, hash) {
+    let Some(file) = open_intact(directory, hash) else {
         refuse!(
             "{} is missing, unreadable or changed; the command that began the run restores it",
             path.display()
         );
-    }
+    };
     let unreadable = || format!("cannot read {}", path.display());
-    let file = BufReader::new(File::open(&path).or_refuse(unreadable)?);
-    let (mut items, mut shots) = (Vec::new(), Shots::new());
-    for line in serde_json::Deserializer::from_reader(file).into_iter() {
-        let Line { item, shot_for } = line.or_refuse(unreadable)?;
-        match shot_for {
-            Some(subject) => shots.entry(subject.into_owned()).or_default().push(item.into_owned()),
-            None => items.push(item.into_owned()),
+    let (mut items, mut shots, mut start) = (Catalog::new(), Shots::new(), 0);
+    for line in BufReader::new(&file).lines() {
+        let line = line.or_refuse(unreadable)?;
+        // Reading a shot is slow, so only what may be one is tried.
+        match line.contains(r#""shot_for""#).then(|| serde_json::from_str(&line)) {
+            Some(Ok(Shot { item, shot_for })) => {
+                shots.entry(shot_for.into_owned()).or_default().push(item.into_owned());
+            }
+            _ => items.add(
+                serde_json::from_str(&line).or_refuse(unreadable)?,
+                line.as_bytes(),
+                start,
+            ),
         }
+        start += line.len() as u64 + 1;
     }
-    Ok((items, shots))
+    Ok((items.finish(file), shots))
 }

@@ -1,6 +1,6 @@
 //! `records.jsonl`: a line for each result, in the order of scoring.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -9,21 +9,14 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Response;
+use super::key::{Key, Keys, Slot};
 use crate::benchmark::design::places;
 use crate::benchmark::{MultiMethod, Scoring, Style};
-use crate::dataset::{Item, letter};
+use crate::dataset::{Ids, Item, Items, letter};
 use crate::error::OrRefuse;
+use crate::shelf::{Catalog, Shelf};
 
 pub(super) const FILE: &str = "records.jsonl";
-
-/// What a run holds at most one record of.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key {
-    pub seed: u64,
-    pub rotation: usize,
-    /// The item's, among the run's items.
-    pub place: usize,
-}
 
 /// The result for one item in one prompt. Letters and `logprobs` follow the dataset's order of options.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -104,15 +97,18 @@ fn is_zero(count: &usize) -> bool {
 
 #[derive(Default)]
 pub(super) struct Log {
+    /// In the file's order.
+    pub records: Shelf<Record>,
     /// In the order of their keys.
-    pub records: Vec<(Key, Record)>,
+    pub slots: Vec<Slot>,
+    pub keys: Keys,
     /// The file's length without a torn last line.
     pub sound_bytes: u64,
     /// Whether the last record was cut just before its line ended.
     pub lacks_newline: bool,
 }
 
-pub(super) fn read(directory: &Path, items: &[Item], scoring: Scoring) -> Result<Log> {
+pub(super) fn read(directory: &Path, items: &Items, scoring: Scoring) -> Result<Log> {
     let path = directory.join(FILE);
     let mut log = Log::default();
     if !path.exists() {
@@ -120,8 +116,7 @@ pub(super) fn read(directory: &Path, items: &[Item], scoring: Scoring) -> Result
     }
     let unreadable = || format!("cannot read {}", path.display());
     let mut file = BufReader::new(File::open(&path).or_refuse(unreadable)?);
-    let places: HashMap<&str, usize> = items.iter().map(|item| &*item.id).zip(0..).collect();
-    let mut keys = HashSet::new();
+    let (ids, mut records) = (Ids::new(items), Catalog::new());
     let mut line = Vec::new();
     for number in 1.. {
         line.clear();
@@ -135,11 +130,13 @@ pub(super) fn read(directory: &Path, items: &[Item], scoring: Scoring) -> Result
         let add = || {
             let record = parsed.context("it is not a record")?;
             let id = &record.id;
-            let place = *places.get(&**id).with_context(|| format!("the run has no item {id}"))?;
-            ensure!(fits(&record, &items[place], scoring), "it does not match item {id}");
+            let (place, item) =
+                ids.find(id).next().with_context(|| format!("the run has no item {id}"))?;
+            ensure!(fits(&record, &item, scoring), "it does not match item {id}");
             let key = Key { seed: record.seed, rotation: record.rotation, place };
-            ensure!(keys.insert(key), "item {id} is there twice");
-            log.records.push((key, record));
+            ensure!(log.keys.insert(key), "item {id} is there twice");
+            log.slots.push(Slot::new(key, log.slots.len()));
+            records.add(record, &line, log.sound_bytes);
             Ok(())
         };
         if !line.trim_ascii().is_empty() {
@@ -153,8 +150,8 @@ pub(super) fn read(directory: &Path, items: &[Item], scoring: Scoring) -> Result
             break;
         }
     }
-    log.records.sort_by_cached_key(|(key, _)| *key);
-    Ok(log)
+    log.slots.sort_unstable();
+    Ok(Log { records: records.finish(file.into_inner()), ..log })
 }
 
 fn fits(record: &Record, item: &Item, scoring: Scoring) -> bool {

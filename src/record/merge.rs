@@ -7,14 +7,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::key::Slot;
 use super::writer::replace;
-use super::{Key, Manifest, Record, Variation, Writer, draws, extent, items, log, manifest};
+use super::{Keys, Manifest, Variation, Writer, draws, extent, items, log, manifest};
 use crate::benchmark::Shard;
 use crate::dataset::first_few;
 use crate::error::{OrRefuse, refuse};
 
 /// More missing shards than this are counted, and not named.
 const MOST_NAMED: usize = 100;
+const RECORDS_A_WRITE: usize = 1024;
 
 struct Part<'a> {
     path: &'a Path,
@@ -32,23 +34,30 @@ pub fn merge(shards: &[PathBuf], out: &Path) -> Result<()> {
     let (items, shots) = items::read(first.path, &first.manifest.data_hash)?;
     let whole = whole_manifest(&parts)?;
 
-    let (mut records, mut unfinished) = (BTreeMap::<Key, (&Path, Record)>::new(), Vec::new());
+    let (mut logs, mut keys, mut unfinished) =
+        (Vec::<log::Log>::new(), Keys::default(), Vec::new());
     for Part { path, manifest } in &parts {
-        let found = log::read(path, &items, manifest.benchmark.scoring)?.records;
-        let planned: usize = manifest.shards.values().sum();
-        if found.len() < planned {
+        let log = log::read(path, &items, manifest.benchmark.scoring)?;
+        let (found, planned) = (log.slots.len(), manifest.shards.values().sum::<usize>());
+        if found < planned {
             let (names, path) = (manifest.shard_names(), path.display());
-            unfinished.push(format!("{names} has {} of {planned} records in {path}", found.len()));
+            unfinished.push(format!("{names} has {found} of {planned} records in {path}"));
         }
-        for (key, record) in found {
-            if let Some((other, Record { id, .. })) = records.insert(key, (path, record)) {
-                refuse!("{} and {} overlap: both have item {id}", other.display(), path.display());
-            }
+        if let Some(key) = log.slots.iter().map(|slot| slot.key()).find(|&key| !keys.insert(key)) {
+            let other = logs.iter().position(|log| log.keys.contains(key)).expect("one had it");
+            let (other, id) = (parts[other].path.display(), &items.read(key.place).id);
+            refuse!("{other} and {} overlap: both have item {id}", path.display());
         }
+        logs.push(log);
     }
     check_all_there(&parts, unfinished)?;
-    let records: Vec<_> = records.into_iter().map(|(key, (_, record))| (key, record)).collect();
-    let (extent, _) = extent::settle(&whole, &items, &mut records.clone());
+    let mut records: Vec<(Slot, u32)> = Vec::new();
+    for (log, part) in logs.iter_mut().zip(0..) {
+        records.extend(std::mem::take(&mut log.slots).into_iter().map(|slot| (slot, part)));
+    }
+    records.sort_unstable();
+    let slots = records.iter().map(|(slot, _)| *slot);
+    let (extent, _) = extent::settle(&whole, &items, &mut slots.collect());
     if !(extent.complete || extent.sampled && extent.seeds == whole.variation.design.seeds) {
         refuse!("the shards do not add up to the run: give each the same command again");
     }
@@ -58,8 +67,11 @@ pub fn merge(shards: &[PathBuf], out: &Path) -> Result<()> {
     if drawn.exists() && writer.manifest().variation.design.seeds == extent.seeds {
         replace(&out.join(draws::FILE), |file| io::copy(&mut File::open(drawn)?, file).map(drop))?;
     }
-    let new = records.into_iter().filter(|(key, _)| !done.contains(key));
-    writer.append(&new.map(|(_, record)| record).collect::<Vec<_>>())?;
+    records.retain(|(slot, _)| !done.contains(slot.key()));
+    for share in records.chunks(RECORDS_A_WRITE) {
+        let read = |&(slot, part): &(Slot, u32)| logs[part as usize].records.read(slot.number());
+        writer.append(&Vec::from_iter(share.iter().map(|record| read(record).into_owned())))?;
+    }
     writer.sync()?;
     writer.amend(|manifest| {
         manifest.shards.clear();

@@ -1,15 +1,14 @@
 //! Begins or resumes a run directory, and appends to it.
 
-use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Key, Manifest, Record, Work, items, log, manifest};
+use super::{Keys, Manifest, Record, Work, items, log, manifest};
 use crate::benchmark::Shots;
-use crate::dataset::Item;
+use crate::dataset::Items;
 use crate::error::refuse;
 
 /// The one writer of a run directory.
@@ -36,9 +35,9 @@ impl Writer {
     pub fn open(
         directory: &Path,
         manifest: Manifest,
-        items: &[Item],
+        items: &Items,
         shots: &Shots,
-    ) -> Result<(Self, HashSet<Key>)> {
+    ) -> Result<(Self, Keys)> {
         let lock = lock(directory)?;
         let stored = manifest::read(directory)?;
         let manifest = match stored.clone() {
@@ -49,13 +48,12 @@ impl Writer {
         if stored.as_ref() != Some(&manifest) {
             write_manifest(directory, &manifest)?;
         }
-        if !items::is_intact(directory, &manifest.data_hash) {
+        if items::open_intact(directory, &manifest.data_hash).is_none() {
             replace(&directory.join(items::FILE), |file| items::write(file, items, shots))?;
         }
         let path = directory.join(log::FILE);
         let log = open_log(&path, &found).with_context(|| cannot_write(&path))?;
-        let done = found.records.into_iter().map(|(key, _)| key).collect();
-        Ok((Self { directory: directory.to_owned(), manifest, log, _lock: lock }, done))
+        Ok((Self { directory: directory.to_owned(), manifest, log, _lock: lock }, found.keys))
     }
 
     pub fn manifest(&self) -> &Manifest {

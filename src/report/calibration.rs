@@ -34,30 +34,39 @@ pub struct Bin {
     pub accuracy: f64,
 }
 
-impl Calibration {
-    pub(super) fn new<'a>(
-        outcomes: impl Iterator<Item = &'a Outcome<'a>>,
-        scoring: Scoring,
-    ) -> Option<Self> {
+/// What a [`Calibration`] is made from.
+#[derive(Default)]
+pub(super) struct Confidences {
+    brier: f64,
+    key_probability: f64,
+    /// Of each bin: its answers, their probabilities, and how many are right.
+    sums: [(usize, f64, f64); BINS],
+}
+
+impl Confidences {
+    pub fn add(&mut self, Outcome { item, record, mark }: &Outcome, scoring: Scoring) {
         // A log-probability per character is none of an answer, and a written answer has none.
         if scoring.check.is_some()
             || scoring.normalization.is_some_and(|by| by != Normalization::None)
+            || item.multi
         {
-            return None;
+            return;
         }
-        let (mut brier, mut key_probability, mut sums) = (0.0, 0.0, [(0, 0.0, 0.0); BINS]);
-        for Outcome { item, record, mark } in outcomes.filter(|outcome| !outcome.item.multi) {
-            let Some((key, picked)) = item.key_places().zip(places(&mark.prediction)).next() else {
-                continue;
-            };
-            let chances = softmax(&record.logprobs);
-            let miss = |(at, chance): (usize, &f64)| (chance - f64::from(at == key)).powi(2);
-            brier += chances.iter().enumerate().map(miss).sum::<f64>();
-            key_probability += chances[key];
-            let bin =
-                &mut sums[((chances[picked] * BINS as f64).ceil() as usize).clamp(1, BINS) - 1];
-            *bin = (bin.0 + 1, bin.1 + chances[picked], bin.2 + f64::from(picked == key));
-        }
+        let Some((key, picked)) = item.key_places().zip(places(&mark.prediction)).next() else {
+            return;
+        };
+        let chances = softmax(&record.logprobs);
+        let miss = |(at, chance): (usize, &f64)| (chance - f64::from(at == key)).powi(2);
+        self.brier += chances.iter().enumerate().map(miss).sum::<f64>();
+        self.key_probability += chances[key];
+        let bin = ((chances[picked] * BINS as f64).ceil() as usize).clamp(1, BINS) - 1;
+        let bin = &mut self.sums[bin];
+        *bin = (bin.0 + 1, bin.1 + chances[picked], bin.2 + f64::from(picked == key));
+    }
+}
+
+impl Calibration {
+    pub(super) fn new(Confidences { brier, key_probability, sums }: Confidences) -> Option<Self> {
         let bin = |(at, (answers, confidence, right)): (usize, (usize, f64, f64))| Bin {
             from: at as f64 / BINS as f64,
             to: (at + 1) as f64 / BINS as f64,

@@ -20,19 +20,29 @@ pub struct Class {
     pub predicted: IndexMap<String, u64>,
 }
 
-/// The classes of the marked items that have labels, and their macro F1.
-pub(super) fn classes<'a>(
-    outcomes: impl Iterator<Item = &'a Outcome<'a>>,
-    intervals: &Intervals,
-) -> (IndexMap<String, Class>, Option<Estimate>) {
-    let (mut names, mut pairs) = (IndexSet::<&String>::new(), Vec::new());
-    for Outcome { item, mark, .. } in outcomes {
+/// The keys and predictions of the marked items that have labels.
+#[derive(Default)]
+pub(crate) struct Labels {
+    pub names: IndexSet<String>,
+    /// As places in `names`.
+    pub pairs: Vec<(usize, usize)>,
+}
+
+impl Labels {
+    pub fn add(&mut self, Outcome { item, mark, .. }: &Outcome) {
         let key = item.answer.as_ref().and_then(|key| label(item, key));
         if let Some((key, predicted)) = key.zip(label(item, &mark.prediction)) {
-            names.extend(&item.options);
-            pairs.extend(names.get_index_of(&key).zip(names.get_index_of(&predicted)));
+            self.names.extend(item.options.iter().cloned());
+            self.pairs.extend(self.names.get_index_of(key).zip(self.names.get_index_of(predicted)));
         }
     }
+}
+
+/// The classes, and their macro F1.
+pub(super) fn classes(
+    Labels { names, pairs }: Labels,
+    intervals: &Intervals,
+) -> (IndexMap<String, Class>, Option<Estimate>) {
     let mut counts = vec![vec![0; names.len()]; names.len()];
     pairs.iter().for_each(|&(key, predicted)| counts[key][predicted] += 1);
     let class = |(at, row): (usize, &Vec<u64>)| {

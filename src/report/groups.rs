@@ -1,18 +1,19 @@
 //! The figures of each subject, category and the like.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::SUBJECT;
+use super::marks::Marks;
 use super::sample::Sample;
 use super::wording::printable;
 use crate::benchmark::Benchmark;
 use crate::dataset::Item;
 use crate::error::refuse;
-use crate::marking::{Metric, Outcome};
+use crate::marking::Metric;
 use crate::record::Run;
 use crate::stats::{Estimate, Intervals};
 
@@ -61,29 +62,35 @@ impl Group {
     }
 }
 
-pub(super) fn groups(
-    run: &Run,
-    answers: &[Vec<Outcome>],
-    intervals: &Intervals,
-) -> BTreeMap<String, IndexMap<String, Group>> {
-    let benchmark = &run.manifest.benchmark;
-    let mut members: BTreeMap<(&str, &str), Vec<&[Outcome]>> = BTreeMap::new();
-    for outcomes in answers {
-        for group in memberships(outcomes[0].item, benchmark) {
-            members.entry(group).or_default().push(outcomes);
+/// The places of each group's items, by its dimension and its name.
+#[derive(Default)]
+pub(super) struct Members(BTreeMap<(String, String), Vec<u32>>);
+
+impl Members {
+    pub fn add(&mut self, place: usize, item: &Item, benchmark: &Benchmark) {
+        for (dimension, name) in memberships(item, benchmark) {
+            self.0.entry((dimension.into(), name.into())).or_default().push(place as u32);
         }
     }
+}
+
+pub(super) fn groups(
+    members: Members,
+    marks: &Marks,
+    intervals: &Intervals,
+) -> BTreeMap<String, IndexMap<String, Group>> {
+    let benchmark = &marks.manifest.benchmark;
     let mut groups: BTreeMap<String, IndexMap<String, Group>> = BTreeMap::new();
-    for ((dimension, name), members) in members {
-        let sample = Sample::new(&run.manifest, members);
+    for ((dimension, name), places) in members.0 {
+        let sample = Sample::new(marks, places.into_iter().map(|place| place as usize));
         let accuracy = sample.estimate(Metric::Accuracy, benchmark.average, intervals);
         let Some((accuracy, chance)) = accuracy.zip(sample.chance()) else { continue };
-        let title = title(benchmark, (dimension, name)).cloned();
+        let title = title(benchmark, (&dimension, &name)).cloned();
         let of_sets = Metric::OF_SETS.into_iter().filter(|_| dimension == ANSWERS);
         let metrics = sample.metrics(LEADING.into_iter().chain(of_sets), intervals);
         let (items, points) = (sample.items(Metric::Accuracy), Points::of(&sample));
         let group = Group { title, items, accuracy, chance, metrics, points };
-        groups.entry(dimension.to_owned()).or_default().insert(name.to_owned(), group);
+        groups.entry(dimension).or_default().insert(name, group);
     }
     for dimension in groups.values_mut() {
         // Of two equal scores, the one with more evidence of weakness goes first.
@@ -116,30 +123,33 @@ pub(crate) fn memberships<'a>(
     [(SUBJECT, &*item.subject)].into_iter().chain(answers).chain(others)
 }
 
-/// The group's name as the data spells it, and its items.
-pub(crate) fn members<'a>(run: &'a Run, wanted: &str) -> Result<(Option<String>, Vec<&'a Item>)> {
-    let (items, benchmark) = (&run.items, &run.manifest.benchmark);
+/// The group's name as the data spells it, and the places of its items.
+pub(crate) fn members(run: &Run, wanted: &str) -> Result<(Option<String>, Vec<usize>)> {
     if wanted == ALL {
-        return Ok((None, items.iter().collect()));
+        return Ok((None, (0..run.items.len()).collect()));
     }
-    let groups: BTreeSet<_> = items.iter().flat_map(|item| memberships(item, benchmark)).collect();
-    let spelled = |&(dimension, name): &(&str, &str)| format!("{dimension}={name}");
+    let mut members = Members::default();
+    for (place, item) in run.items.stream().enumerate() {
+        members.add(place, &item, &run.manifest.benchmark);
+    }
+    let spelled = |(dimension, name): &(String, String)| format!("{dimension}={name}");
     let matching = |fold: fn(&str) -> String| -> Vec<_> {
         let is_wanted = |name: &str| fold(name) == fold(wanted);
-        groups.iter().filter(|group| is_wanted(group.1) || is_wanted(&spelled(group))).collect()
+        members.0.keys().filter(|group| is_wanted(&group.1) || is_wanted(&spelled(group))).collect()
     };
     let exact = matching(str::to_owned);
     let found = if exact.is_empty() { matching(str::to_lowercase) } else { exact };
     let [group] = found[..] else {
         let (fault, choices) = match found.is_empty() {
-            true => ("no group", groups.iter().collect()),
+            true => ("no group", members.0.keys().collect()),
             false => ("several groups", found),
         };
         let choices: Vec<String> = choices.into_iter().map(spelled).collect();
         refuse!("{wanted} names {fault}: choose from {}", printable(&choices.join(", ")))
     };
-    let is_member = |item: &&Item| memberships(item, benchmark).any(|other| other == *group);
-    Ok((Some(group.1.to_owned()), items.iter().filter(is_member).collect()))
+    let mut places: Vec<_> = members.0[group].iter().map(|&place| place as usize).collect();
+    places.dedup();
+    Ok((Some(group.1.clone()), places))
 }
 
 fn kind_of_answer(item: &Item) -> &'static str {

@@ -4,11 +4,11 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::Report;
 use super::sample::Sample;
 use super::wording::{count, figure, range_of};
+use super::{Marks, Report};
 use crate::contamination::Contamination;
-use crate::marking::{self, Metric};
+use crate::marking::Metric;
 use crate::record::Run;
 use crate::stats::Estimate;
 
@@ -30,12 +30,11 @@ impl Report {
     /// Adds the figures of the items that were not found in a corpus, and of those that were.
     pub fn with_leaks(self, run: &Run, found: &Contamination) -> Result<Self> {
         let leaked = found.leaked(&run.items).with_context(|| self.run.clone())?;
-        let answers = marking::repeats(run);
+        let marks = Marks::of(run, |_, _| {});
         let [clean, leaked] = [false, true].map(|is_leaked| {
-            let ours =
-                answers.iter().filter(|all| leaked.contains(all[0].item.whole_id()) == is_leaked);
-            let sample = Sample::new(&run.manifest, ours.clone().map(Vec::as_slice));
-            Portion { items: ours.count(), metrics: sample.metrics(Metric::all(), &self.intervals) }
+            let ours = || marks.places().filter(|&place| leaked[place] == is_leaked);
+            let metrics = Sample::new(&marks, ours()).metrics(Metric::all(), &self.intervals);
+            Portion { items: ours().count(), metrics }
         });
         Ok(Self { contamination: Some(Leakage { clean, leaked }), ..self })
     }

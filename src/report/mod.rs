@@ -7,12 +7,14 @@ pub(crate) mod figures;
 pub(crate) mod groups;
 mod leaks;
 mod markdown;
+mod marks;
 mod page;
 mod position;
 pub(crate) mod sample;
 pub(crate) mod spreadsheet;
 mod sweep;
 mod table;
+mod totals;
 pub(crate) mod warning;
 pub(crate) mod wording;
 mod written;
@@ -23,22 +25,25 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 pub use self::csv::to_csv;
-use crate::benchmark::design::{Factor, movable};
-use crate::benchmark::{Average, MultiMethod, Scoring, Subset};
+use crate::benchmark::design::Factor;
+use crate::benchmark::{Average, Check, MultiMethod, Scoring, Subset};
 use crate::engine::Kernels;
-use crate::marking::{self, Marker, Metric};
+use crate::marking::{Marker, Metric};
 use crate::record::{BertLayer, Fitted, Run, TextSize, Work};
 use crate::stats::{Estimate, Intervals};
 pub use calibration::{Bin, Calibration};
 pub use classes::Class;
 pub use groups::{Group, Points};
 pub use leaks::{Leakage, Portion};
+pub(crate) use marks::{Marks, Share};
 pub use page::Page;
 pub(crate) use page::name;
+pub(crate) use position::Picks;
 pub use position::{Corrected, Letter, Position};
-use sample::{Sample, mean};
+use sample::Sample;
 pub use sweep::Sweep;
 pub(crate) use sweep::qualifier;
+use totals::Totals;
 pub use warning::Warning;
 pub use written::{Misses, Written};
 
@@ -157,12 +162,9 @@ impl Report {
     pub fn new(run: &Run, intervals: &Intervals) -> Self {
         let (manifest, benchmark) = (&run.manifest, &run.manifest.benchmark);
         let (variation, scoring) = (&manifest.variation, benchmark.scoring);
-        let answers = marking::repeats(run);
-        let (outcomes, firsts) = (answers.iter().flatten(), answers.iter().map(|all| &all[0]));
-        let all = Sample::new(manifest, answers.iter().map(Vec::as_slice)).of_whole(run);
-        let (classes, macro_f1) = classes::classes(firsts.clone(), intervals);
-        let reorders = variation.design.cyclic || variation.varied.contains(&Factor::Options);
-        let unmoved = || firsts.clone().filter(|one| movable(one.item, scoring) < 2).count();
+        let (totals, marks) = Totals::of(run);
+        let (all, headline) = (Sample::of_whole(&marks, run), Metric::headline(run));
+        let (classes, macro_f1) = classes::classes(totals.labels, intervals);
         let mut metrics = all.metrics([Metric::Accuracy], intervals);
         for (name, average) in AVERAGED {
             metrics.extend(
@@ -177,7 +179,7 @@ impl Report {
         let threshold = has_threshold.then(|| Marker::new(manifest).threshold);
         let text =
             |size| Text { size, scored_tokens: all.total(Metric::Perplexity).weight as usize };
-        let groups = groups::groups(run, &answers, intervals);
+        let groups = groups::groups(totals.members, &marks, intervals);
         let subjects = groups.get(SUBJECT).into_iter().flat_map(IndexMap::keys);
         let mut report = Self {
             run: run.path.display().to_string(),
@@ -191,7 +193,7 @@ impl Report {
             seed: variation.design.seed,
             varied: variation.varied.clone(),
             orders: variation.design.cyclic.then_some("cyclic"),
-            unmoved_items: reorders.then(unmoved),
+            unmoved_items: totals.unmoved_items,
             scoring: Scoring { threshold, ..benchmark.scoring },
             fitted: manifest.fitted,
             bertscore: manifest.bertscore.clone(),
@@ -199,29 +201,27 @@ impl Report {
             text: manifest.text.map(text),
             kernels: (!scoring.is_imported()).then_some(manifest.engine.kernels),
             device: manifest.engine.device.clone(),
-            items: answers.len(),
-            records: outcomes.clone().count(),
-            whole_items: answers
-                .chunk_by(|a, b| a[0].item.whole_id() == b[0].item.whole_id())
-                .count(),
+            items: marks.items,
+            records: totals.records,
+            whole_items: marks.wholes,
             planned_items: run.items.len(),
             marked_items: all.items(Metric::Accuracy),
             multi_select_items: all.items(Metric::Jaccard),
             complete: run.extent.complete,
             sampled: run.extent.sampled,
             average: benchmark.average,
-            headline: Metric::headline(run).name(),
+            headline: headline.name(),
             metrics,
             points: Points::of(&all),
             classes,
-            written: Written::new(&answers, scoring),
-            misses: Misses::new(&answers, scoring),
+            written: scoring.generates().then_some(totals.written),
+            misses: scoring.check.filter(|check| *check != Check::Judge).map(|_| totals.misses),
             chance: all.chance().filter(|&chance| chance > 0.0),
-            letter_mass: mean(outcomes.clone().filter_map(|outcome| outcome.mark.letter_mass)),
-            sweep: Sweep::new(run, &answers, &all, intervals),
-            position: Position::new(outcomes.clone(), scoring.style()),
+            letter_mass: (totals.letter_mass.weight > 0.0).then(|| totals.letter_mass.mean()),
+            sweep: Sweep::new(run, headline, totals.flips, &all, intervals),
+            position: Position::new(totals.picks),
             corrections: position::corrections(run, intervals),
-            calibration: Calibration::new(outcomes, scoring),
+            calibration: Calibration::new(totals.confidences),
             contamination: None,
             intervals: *intervals,
             weakest_subjects: subjects.take(WEAKEST_SUBJECTS).cloned().collect(),
@@ -229,7 +229,7 @@ impl Report {
             work: effort(&manifest.work),
             warnings: Vec::new(),
         };
-        report.warnings = warning::find(&report, run, &answers);
+        report.warnings = warning::find(&report, run, totals.signs);
         report
     }
 

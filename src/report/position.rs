@@ -8,12 +8,13 @@ use serde::Serialize;
 use statrs::statistics::Statistics;
 
 use super::Report;
+use super::marks::Marks;
 use super::sample::Sample;
 use super::wording::{interval_name, number, percent, range};
 use crate::benchmark::Style;
 use crate::benchmark::design::Correction;
-use crate::marking::{self, Marker, Metric, Outcome};
-use crate::record::Run;
+use crate::marking::{Corrector, Marker, Metric, Outcome};
+use crate::record::{Run, Whole};
 use crate::stats::{Estimate, Intervals};
 
 /// Of the marked single-choice answers, by the letters that their prompts showed.
@@ -41,23 +42,27 @@ pub struct Corrected {
     pub recall_deviation: f64,
 }
 
-impl Position {
-    pub(crate) fn new<'a>(
-        outcomes: impl Iterator<Item = &'a Outcome<'a>>,
-        style: Style,
-    ) -> Option<Self> {
-        let mut counts = BTreeMap::<char, (Letter, usize)>::new();
-        for outcome in outcomes.filter(|outcome| style == Style::Letters && !outcome.item.multi) {
-            let Some(key) = &outcome.item.answer else { continue };
-            for shown in outcome.record.shown(&outcome.mark.prediction) {
-                counts.entry(shown).or_default().0.picks += 1;
-            }
-            for shown in outcome.record.shown(key) {
-                let (letter, right) = counts.entry(shown).or_default();
-                letter.keys += 1;
-                *right += usize::from(outcome.mark.right == Some(true));
-            }
+/// What a [`Position`] is made from: each letter's counts, and how many of its keys were right.
+#[derive(Default)]
+pub(crate) struct Picks(BTreeMap<char, (Letter, usize)>);
+
+impl Picks {
+    pub fn add(&mut self, Outcome { item, record, mark }: &Outcome, style: Style) {
+        let key = item.answer.as_ref().filter(|_| style == Style::Letters && !item.multi);
+        let Some(key) = key else { return };
+        for shown in record.shown(&mark.prediction) {
+            self.0.entry(shown).or_default().0.picks += 1;
         }
+        for shown in record.shown(key) {
+            let (letter, right) = self.0.entry(shown).or_default();
+            letter.keys += 1;
+            *right += usize::from(mark.right == Some(true));
+        }
+    }
+}
+
+impl Position {
+    pub(crate) fn new(Picks(counts): Picks) -> Option<Self> {
         let with_recall = |(name, (letter, right)): (char, (Letter, usize))| {
             let recall = (letter.keys > 0).then(|| right as f64 / letter.keys as f64);
             (name, Letter { recall, ..letter })
@@ -80,21 +85,35 @@ impl Position {
 
 /// Empty unless the run has what a correction takes.
 pub(super) fn corrections(run: &Run, intervals: &Intervals) -> IndexMap<&'static str, Corrected> {
-    let (manifest, marker) = (&run.manifest, Marker::new(&run.manifest));
-    let figures = |outcomes: Vec<Outcome>| {
-        let sample = Sample::new(manifest, outcomes.iter().map(slice::from_ref)).of_whole(run);
-        let accuracy = sample.estimate(Metric::Accuracy, manifest.benchmark.average, intervals)?;
-        let Position { recall_deviation, .. } = Position::new(outcomes.iter(), Style::Letters)?;
-        Some(Corrected { accuracy, recall_deviation })
-    };
     let correct = |(name, correction)| {
-        let records = marking::corrected(run, correction)?;
-        Some((name, figures(marker.mark(run.records().map(|(item, _)| item).zip(&records)))?))
+        Some((name, figures(run, Some(&Corrector::new(run, correction)?), intervals)?))
     };
     let methods = [("pride", Correction::Pride), ("contextual", Correction::Contextual)];
     let corrected: Vec<_> = methods.into_iter().filter_map(correct).collect();
-    let raw = corrected.first().and_then(|_| Some(("raw", figures(marking::outcomes(run))?)));
+    let raw = corrected.first().and_then(|_| Some(("raw", figures(run, None, intervals)?)));
     raw.into_iter().chain(corrected).collect()
+}
+
+fn figures(run: &Run, corrector: Option<&Corrector>, intervals: &Intervals) -> Option<Corrected> {
+    let (manifest, marker) = (&run.manifest, Marker::new(&run.manifest));
+    let (mut marks, mut picks) = (Marks::new(manifest, 1), Picks::default());
+    for Whole { start, items, passes } in run.wholes() {
+        let mut records = Vec::new();
+        for (at, record) in passes.into_iter().take(1).flatten() {
+            records.push(match corrector {
+                Some(it) => (at, it.correct(start + at, &items[at], record.into_owned())?),
+                None => (at, record.into_owned()),
+            });
+        }
+        let outcomes = marker.mark(records.iter().map(|(at, record)| (&items[*at], record)));
+        for ((at, _), outcome) in records.iter().zip(&outcomes) {
+            marks.add(start + at, slice::from_ref(outcome));
+            picks.add(outcome, Style::Letters);
+        }
+    }
+    let average = manifest.benchmark.average;
+    let accuracy = Sample::of_whole(&marks, run).estimate(Metric::Accuracy, average, intervals)?;
+    Some(Corrected { accuracy, recall_deviation: Position::new(picks)?.recall_deviation })
 }
 
 /// Shown where the run asked about position.

@@ -1,70 +1,54 @@
 //! Adds up marked items, for a whole run or one of its groups.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use indexmap::IndexMap;
 
+use super::marks::{Marks, Share};
 use crate::benchmark::Average;
-use crate::dataset::Item;
-use crate::marking::{self, ItemValue, Metric, Outcome};
-use crate::record::{Frame, Manifest, Run};
+use crate::dataset::Items;
+use crate::marking::Metric;
+use crate::record::{Frame, Run};
 use crate::stats::{Estimate, Intervals, Sweep, Tally, Unit};
 
-/// Each item's outcomes in all its seeds and orders, by subject and in the items' order.
+/// Some of a run's scored items.
 pub(super) struct Sample<'a> {
-    manifest: &'a Manifest,
-    subjects: BTreeMap<&'a str, Vec<&'a [Outcome<'a>]>>,
-    /// The run that stopped early, if these are its sample and stand for all its items.
-    whole: Option<&'a Run>,
+    marks: &'a Marks<'a>,
+    /// By subject, and then in the items' order.
+    places: Vec<usize>,
+    /// All the items of a run that stopped early, if these are its sample and stand for them.
+    whole: Option<(&'a Items, Frame)>,
 }
 
 impl<'a> Sample<'a> {
-    pub fn new(manifest: &'a Manifest, items: impl IntoIterator<Item = &'a [Outcome<'a>]>) -> Self {
-        let mut subjects: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for outcomes in items {
-            subjects.entry(&*outcomes[0].item.subject).or_default().push(outcomes);
-        }
-        Self { manifest, subjects, whole: None }
+    pub fn new(marks: &'a Marks, places: impl IntoIterator<Item = usize>) -> Self {
+        let mut places = Vec::from_iter(places);
+        places.sort_unstable_by_key(|&place| (marks.subject(place), place));
+        Self { marks, places, whole: None }
     }
 
-    /// Says that these are all the items that the run has so far.
-    pub fn of_whole(self, run: &'a Run) -> Self {
-        Self { whole: run.extent.sampled.then_some(run), ..self }
+    /// All the items that the run has so far.
+    pub fn of_whole(marks: &'a Marks, run: &'a Run) -> Self {
+        let whole = run.extent.sampled.then(|| (&run.items, Frame::new(&run.items, &run.manifest)));
+        Self { whole, ..Self::new(marks, marks.places()) }
     }
 
-    /// Of the subjects that have any.
-    fn values(&self, metric: Metric) -> Vec<Vec<ItemValue<'a>>> {
-        self.values_in(metric, |outcomes| outcomes)
-    }
-
-    fn values_in(
-        &self,
-        metric: Metric,
-        part: impl Fn(&'a [Outcome<'a>]) -> &'a [Outcome<'a>],
-    ) -> Vec<Vec<ItemValue<'a>>> {
-        let items = self.subjects.values().flatten().map(|outcomes| part(outcomes));
-        let values = metric.shares(items, self.manifest);
-        values.chunk_by(|a, b| a.item.subject == b.item.subject).map(Vec::from).collect()
-    }
-
-    fn seeds(&self) -> usize {
-        let first = self.subjects.values().flatten().next();
-        first.map_or(0, |outcomes| outcomes.iter().filter(|one| one.record.rotation == 0).count())
+    fn shares(&self, metric: Metric, seed: Option<usize>) -> Vec<Share> {
+        self.marks.shares(self.places.iter().copied(), metric, seed)
     }
 
     pub fn average(&self, metric: Metric) -> Average {
-        average_of(metric, self.manifest.benchmark.average)
+        average_of(metric, self.marks.manifest.benchmark.average)
     }
 
     /// The items that the metric applies to.
     pub fn items(&self, metric: Metric) -> usize {
-        self.values(metric).iter().map(Vec::len).sum()
+        self.shares(metric, None).len()
     }
 
     /// For points, those earned and those possible.
     pub fn total(&self, metric: Metric) -> Unit {
-        Unit::total(self.values(metric).iter().flatten().map(unit))
+        Unit::total(self.shares(metric, None).iter().map(Share::unit))
     }
 
     /// Those of the metrics that apply, by name.
@@ -85,22 +69,22 @@ impl<'a> Sample<'a> {
         average: Average,
         intervals: &Intervals,
     ) -> Option<Estimate> {
-        let subjects = self.values(metric);
-        let all = || subjects.iter().flatten();
+        let (marks, shares) = (self.marks, self.shares(metric, None));
+        let (all, units) = (|| shares.iter(), || marks.units(&shares, average));
         if Metric::OF_TEXTS.contains(&metric) {
-            let mean = intervals.series_mean(&all().map(unit).collect::<Vec<_>>())?;
+            let mean = intervals.series_mean(&all().map(Share::unit).collect::<Vec<_>>())?;
             return Some(mean.map(|end| metric.of_mean(end)));
         }
-        if subjects.is_empty() {
+        if shares.is_empty() {
             return None;
         }
-        let most = most(metric, all().map(|value| value.item));
-        if let Some(run) = self.whole {
-            let frame = Frame::new(&run.items, self.manifest);
+        let most = marks.most(all().map(|share| share.place), metric);
+        if let Some((items, frame)) = &self.whole {
+            let subjects = marks.by_subject(&shares).count();
             let is_of_all = metric.is_accuracy() || metric == Metric::Points;
-            if is_of_all && self.seeds() == 1 && subjects.len() == frame.subjects.len() {
+            if is_of_all && marks.seeds == 1 && subjects == frame.subjects.len() {
                 let weight = |wholes: &[Range<usize>]| {
-                    let items = wholes.iter().flat_map(|places| &run.items[places.clone()]);
+                    let items = wholes.iter().flat_map(|places| items.stream_in(places.clone()));
                     let marked = items.filter(|item| item.is_solved());
                     match (metric, average) {
                         (Metric::Points, _) => marked.filter_map(|item| item.points).sum(),
@@ -108,11 +92,7 @@ impl<'a> Sample<'a> {
                         (_, Average::Macro) => 1.0,
                     }
                 };
-                return frame.weighted(weight).estimate(
-                    &units(&subjects, average),
-                    most,
-                    intervals,
-                );
+                return frame.weighted(weight).estimate(&units(), most, intervals);
             }
             // Without weights, the sample stands only for the average that it was drawn for.
             if is_of_all && average != frame.average && frame.subjects.len() > 1 {
@@ -121,81 +101,51 @@ impl<'a> Sample<'a> {
         }
         // A cosine may be negative, and the intervals below are for values from 0 up.
         if metric == Metric::BertScore && all().any(|one| one.value < 0.0) {
-            return intervals.bounded_mean(units(&subjects, average).concat(), (-1.0, 1.0));
+            return intervals.bounded_mean(units().concat(), (-1.0, 1.0));
         }
-        if self.seeds() > 1 && metric.is_by_seed() {
+        if marks.seeds > 1 && metric.is_by_seed() {
             return Some(self.sweep(metric, average, intervals)?.mean);
         }
         let is_count = match metric {
             Metric::FirstOrder | Metric::Circular => true,
-            _ if self.manifest.variation.design.cyclic => false,
+            _ if self.marks.manifest.variation.design.cyclic => false,
             _ => metric.is_accuracy() || [Metric::ExactMatch, Metric::PassAt(1)].contains(&metric),
         };
-        if is_count && all().all(|value| value.item.part.is_none()) {
-            let tally = |values: &Vec<ItemValue>| Tally {
+        if is_count && all().all(|share| !marks.row(share.place).is_part) {
+            let tally = |values: &[Share]| Tally {
                 items: values.len() as u64,
                 right: values.iter().map(|value| value.value as u64).sum(),
             };
-            let tallies: Vec<Tally> = subjects.iter().map(tally).collect();
+            let tallies: Vec<Tally> = marks.by_subject(&shares).map(tally).collect();
             return match average {
                 Average::Micro => intervals.micro(&tallies),
                 Average::Macro => intervals.macro_average(&tallies),
             };
         }
         // The items' shares in BLEU have no bounds.
-        Some(
-            intervals
-                .weighted_mean(&units(&subjects, average), most)?
-                .map(|end| end.clamp(0.0, most)),
-        )
+        Some(intervals.weighted_mean(&units(), most)?.map(|end| end.clamp(0.0, most)))
     }
 
-    /// Unset unless there are several seeds.
+    /// For several seeds.
     pub fn sweep(&self, metric: Metric, average: Average, intervals: &Intervals) -> Option<Sweep> {
-        let count = self.seeds();
-        let values = |seed: usize| self.values_in(metric, |all| marking::of_seed(all, seed, count));
-        let seeds: Vec<_> = (0..count).map(|seed| units(&values(seed), average)).collect();
-        intervals
-            .sweep(&seeds, most(metric, self.subjects.values().flatten().map(|all| all[0].item)))
+        let units = |seed| self.marks.units(&self.shares(metric, Some(seed)), average);
+        let most = self.marks.most(self.places.iter().copied(), metric);
+        intervals.sweep(&Vec::from_iter((0..self.marks.seeds).map(units)), most)
     }
 
     pub fn chance(&self) -> Option<f64> {
-        let subjects = self.values(Metric::Accuracy);
-        let chance = |value: &ItemValue| marking::chance(value.item);
-        match self.manifest.benchmark.average {
-            Average::Micro => mean(subjects.iter().flatten().map(chance)),
-            Average::Macro => {
-                mean(subjects.iter().filter_map(|values| mean(values.iter().map(chance))))
-            }
+        let shares = self.shares(Metric::Accuracy, None);
+        let of = |shares: &[Share]| mean(shares.iter().map(|share| self.marks.chance(share.place)));
+        match self.marks.manifest.benchmark.average {
+            Average::Micro => of(&shares),
+            Average::Macro => mean(self.marks.by_subject(&shares).filter_map(of)),
         }
     }
-}
-
-fn units(subjects: &[Vec<ItemValue>], average: Average) -> Vec<Vec<Unit>> {
-    subjects.iter().map(|values| wholes(values, average)).collect()
 }
 
 /// The average that the metric takes, in a benchmark whose accuracy takes the `usual` one.
 pub(crate) fn average_of(metric: Metric, usual: Average) -> Average {
     if metric.is_accuracy() { usual } else { Average::Micro }
-}
-
-/// One subject's values, with an item's parts as one unit, weighted for the average.
-pub(crate) fn wholes(values: &[ItemValue], average: Average) -> Vec<Unit> {
-    let scale = if average == Average::Macro { values.len() as f64 } else { 1.0 };
-    let wholes = values.chunk_by(|a, b| a.whole == b.whole);
-    let totals = wholes.map(|parts| Unit::total(parts.iter().map(unit)));
-    totals.map(|total| Unit { sum: total.sum / scale, weight: total.weight / scale }).collect()
-}
-
-/// The highest value that a fraction, or a count of wrong letters, can take on these items.
-pub(crate) fn most<'a>(metric: Metric, items: impl Iterator<Item = &'a Item>) -> f64 {
-    let letters = items.map(|item| item.options.len().saturating_sub(1)).max().unwrap_or(0);
-    if metric.is_fraction() { 1.0 } else { letters as f64 }
-}
-
-fn unit(value: &ItemValue) -> Unit {
-    Unit { sum: value.value * value.weight, weight: value.weight }
 }
 
 pub(crate) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {

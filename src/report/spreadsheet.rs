@@ -1,5 +1,6 @@
 //! CSV files of users' text that open rightly in Excel.
 
+use std::io::Write;
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -22,12 +23,14 @@ static MISREAD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)^\s*(?:{})\s*$", shapes.join("|"))).expect("a valid pattern")
 });
 
-pub(crate) fn writer<'a>(
+pub(crate) fn writer<'a, W: Write>(
+    mut out: W,
     header: impl IntoIterator<Item = &'a str>,
-) -> Result<csv::Writer<Vec<u8>>> {
+) -> Result<csv::Writer<W>> {
     let mut rows = csv::WriterBuilder::new();
     rows.terminator(csv::Terminator::CRLF).has_headers(false);
-    let mut rows = rows.from_writer(Vec::from(BYTE_ORDER_MARK));
+    out.write_all(BYTE_ORDER_MARK.as_bytes())?;
+    let mut rows = rows.from_writer(out);
     rows.write_record(header.into_iter().map(cell))?;
     Ok(rows)
 }

@@ -26,33 +26,37 @@ pub struct Sweep {
     pub sometimes_right: usize,
 }
 
+/// The items whose answers change between seeds.
+#[derive(Default)]
+pub(super) struct Flips {
+    items: Vec<String>,
+    sometimes_right: usize,
+}
+
+impl Flips {
+    pub fn add(&mut self, outcomes: &[Outcome]) {
+        let first = &outcomes[0].mark;
+        let marks = || outcomes.iter().filter(|one| one.record.rotation == 0).map(|one| &one.mark);
+        if marks().any(|mark| mark.prediction != first.prediction || mark.right != first.right) {
+            self.items.push(outcomes[0].item.id.clone());
+            self.sometimes_right += usize::from(marks().any(|mark| mark.right != first.right));
+        }
+    }
+}
+
 impl Sweep {
     pub(super) fn new(
         run: &Run,
-        answers: &[Vec<Outcome>],
+        headline: Metric,
+        flips: Flips,
         all: &Sample,
         intervals: &Intervals,
     ) -> Option<Self> {
-        if run.extent.seeds < 2 {
-            return None;
-        }
-        let (mut flipped_items, mut sometimes_right) = (Vec::new(), 0);
-        for outcomes in answers {
-            let first = &outcomes[0].mark;
-            let marks =
-                || outcomes.iter().filter(|one| one.record.rotation == 0).map(|one| &one.mark);
-            if marks().any(|mark| mark.prediction != first.prediction || mark.right != first.right)
-            {
-                flipped_items.push(outcomes[0].item.id.clone());
-                sometimes_right += usize::from(marks().any(|mark| mark.right != first.right));
-            }
-        }
-        let headline = Metric::headline(run);
-        Some(Self {
+        (run.extent.seeds > 1).then(|| Self {
             seeds: run.manifest.variation.design.all_seeds().take(run.extent.seeds).collect(),
             figures: all.sweep(headline, all.average(headline), intervals),
-            flipped_items,
-            sometimes_right,
+            flipped_items: flips.items,
+            sometimes_right: flips.sometimes_right,
         })
     }
 

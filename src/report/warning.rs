@@ -5,12 +5,13 @@ use std::fmt::{self, Display};
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
+use super::Report;
 use super::classes::label;
 use super::wording::{count, number, percent, printable};
-use super::{Report, written};
-use crate::benchmark::Check;
-use crate::dataset::OptionKind;
-use crate::marking::Outcome;
+use crate::benchmark::{Check, Scoring, Style};
+use crate::dataset::{Item, OptionKind};
+use crate::engine::Ending;
+use crate::marking::{Miss, Outcome};
 use crate::record::{Run, SAMPLES_FILE};
 
 pub(crate) const LEAST_LETTER_MASS: f64 = 0.5;
@@ -42,19 +43,61 @@ pub enum Warning {
     Unparsed { items: Vec<String> },
 }
 
-/// `answers` has each item's outcomes.
-pub(super) fn find(report: &Report, run: &Run, answers: &[Vec<Outcome>]) -> Vec<Warning> {
-    let outcomes: Vec<&Outcome> = answers.iter().flatten().collect();
-    let ids = |applies: fn(&Outcome) -> bool| {
-        let found = answers.iter().filter(|outcomes| outcomes.iter().any(applies));
-        let ids: Vec<String> = found.map(|outcomes| outcomes[0].item.id.clone()).collect();
-        (!ids.is_empty()).then_some(ids)
-    };
+/// What single answers give cause to warn of. The lists are of ids.
+#[derive(Default)]
+pub(super) struct Signs {
+    tied: Vec<String>,
+    shortened: Vec<String>,
+    shots_dropped: usize,
+    duplicate_options: Vec<String>,
+    added_tokens: Vec<String>,
+    cut_off: Vec<String>,
+    unparsed: Vec<String>,
+    untested: usize,
+    letters: Letters,
+}
+
+/// How often each set of letters is predicted and is the key, as shown.
+#[derive(Default)]
+struct Letters {
+    predictions: BTreeMap<String, usize>,
+    keys: BTreeMap<String, usize>,
+    is_reordered: bool,
+    /// Its classes, if it has any, name the letters.
+    first: Option<Item>,
+}
+
+impl Signs {
+    /// The outcomes of one item.
+    pub fn add(&mut self, outcomes: &[Outcome], scoring: Scoring) {
+        let any = |applies: fn(&Outcome) -> bool| outcomes.iter().any(applies);
+        let note = |ids: &mut Vec<String>, applies| {
+            ids.extend(any(applies).then(|| outcomes[0].item.id.clone()));
+        };
+        note(&mut self.tied, |one| one.mark.tied);
+        note(&mut self.shortened, |one| one.record.shots_dropped > 0);
+        note(&mut self.duplicate_options, repeats_an_option);
+        note(&mut self.added_tokens, |one| one.record.added_tokens > 0);
+        note(&mut self.cut_off, |one| {
+            one.record.response.as_ref().is_some_and(|text| text.ending == Ending::CutOff)
+        });
+        note(&mut self.unparsed, |one| one.mark.miss == Some(Miss::Unparsed));
+        self.shots_dropped += outcomes.iter().map(|one| one.record.shots_dropped).sum::<usize>();
+        self.untested +=
+            usize::from(scoring.check == Some(Check::Code) && any(|one| one.mark.right.is_none()));
+        if scoring.check.is_none_or(Check::reads_letters) {
+            outcomes.iter().for_each(|outcome| self.letters.add(outcome));
+        }
+    }
+}
+
+pub(super) fn find(report: &Report, run: &Run, signs: Signs) -> Vec<Warning> {
+    let any = |ids: Vec<String>| (!ids.is_empty()).then_some(ids);
     let (scored, planned) = (report.items, report.planned_items);
     let scoring = report.scoring;
     let needs_no_keys = report.text.is_some() || scoring.needs_no_key();
     let unmarked = if needs_no_keys { 0 } else { scored - report.marked_items };
-    let shots = outcomes.iter().map(|outcome| outcome.record.shots_dropped).sum();
+    let (shots, is_reasoning) = (signs.shots_dropped, scoring.style() != Style::Generate);
     let low_mass = report.letter_mass.filter(|&mass| mass < LEAST_LETTER_MASS);
     let (finished, seeds) = (run.extent.seeds, run.manifest.variation.design.seeds);
     let partial = match report.sampled {
@@ -78,36 +121,41 @@ pub(super) fn find(report: &Report, run: &Run, answers: &[Vec<Outcome>]) -> Vec<
         (report.chance.filter(|&chance| accuracy.is_some_and(|found| found.low <= chance)))
             .map(|chance| Warning::NotAboveChance { chance }),
         low_mass.map(|mass| Warning::LowLetterMass { mass, chat: report.chat }),
-        (report.text.is_none() && scoring.check.is_none_or(Check::reads_letters))
-            .then(|| one_letter(&outcomes))
-            .flatten(),
-        ids(|outcome| outcome.mark.tied).map(|items| Warning::TiedLogits { items }),
-        ids(|outcome| outcome.record.shots_dropped > 0)
-            .map(|items| Warning::ShotsDropped { items, shots }),
-        ids(repeats_an_option).map(|items| Warning::DuplicateOptions { items }),
-        ids(|outcome| outcome.record.added_tokens > 0).map(|items| Warning::AddedTokens { items }),
+        signs.letters.warning().filter(|_| report.text.is_none()),
+        any(signs.tied).map(|items| Warning::TiedLogits { items }),
+        any(signs.shortened).map(|items| Warning::ShotsDropped { items, shots }),
+        any(signs.duplicate_options).map(|items| Warning::DuplicateOptions { items }),
+        any(signs.added_tokens).map(|items| Warning::AddedTokens { items }),
+        (signs.untested > 0).then_some(Warning::CodeNotRun { items: signs.untested }),
+        any(signs.cut_off).map(|items| Warning::CutOff { items, is_reasoning }),
+        any(signs.unparsed).map(|items| Warning::Unparsed { items }),
     ];
-    warnings.into_iter().chain(written::warnings(scoring, ids)).flatten().collect()
+    warnings.into_iter().flatten().collect()
 }
 
-/// By the letters shown, whichever options they stood for.
-fn one_letter(outcomes: &[&Outcome]) -> Option<Warning> {
-    let mut predictions: BTreeMap<String, usize> = BTreeMap::new();
-    for Outcome { record, mark, .. } in outcomes {
-        *predictions.entry(record.shown(&mark.prediction).collect()).or_default() += 1;
+impl Letters {
+    fn add(&mut self, &Outcome { item, record, ref mark }: &Outcome) {
+        *self.predictions.entry(record.shown(&mark.prediction).collect()).or_default() += 1;
+        if let Some(key) = &item.answer {
+            *self.keys.entry(record.shown(key).collect()).or_default() += 1;
+        }
+        self.is_reordered |= !record.order.as_bytes().is_sorted();
+        self.first.get_or_insert_with(|| item.clone());
     }
-    let (letter, &predicted) = predictions.iter().max_by_key(|&(_, count)| count)?;
-    let keyed = outcomes.iter().filter(|Outcome { item, record, .. }| {
-        item.answer.as_ref().is_some_and(|key| record.shown(key).eq(letter.chars()))
-    });
-    let [share, key_share] = [predicted, keyed.count()].map(|n| n as f64 / outcomes.len() as f64);
-    let is_suspect = !letter.is_empty()
-        && outcomes.len() >= ONE_LETTER_LEAST_ITEMS
-        && share >= ONE_LETTER_SHARE
-        && share - key_share >= ONE_LETTER_EXCESS;
-    let has_own_order = outcomes.iter().all(|outcome| outcome.record.order.as_bytes().is_sorted());
-    let letter = label(outcomes[0].item, letter).filter(|_| has_own_order).unwrap_or(letter);
-    is_suspect.then(|| Warning::OneLetter { letter: printable(letter), share })
+
+    fn warning(&self) -> Option<Warning> {
+        let (letter, &predicted) = self.predictions.iter().max_by_key(|&(_, count)| count)?;
+        let answers: usize = self.predictions.values().sum();
+        let keyed = self.keys.get(letter).copied().unwrap_or(0);
+        let [share, key_share] = [predicted, keyed].map(|count| count as f64 / answers as f64);
+        let is_suspect = !letter.is_empty()
+            && answers >= ONE_LETTER_LEAST_ITEMS
+            && share >= ONE_LETTER_SHARE
+            && share - key_share >= ONE_LETTER_EXCESS;
+        let letter =
+            label(self.first.as_ref()?, letter).filter(|_| !self.is_reordered).unwrap_or(letter);
+        is_suspect.then(|| Warning::OneLetter { letter: printable(letter), share })
+    }
 }
 
 pub(crate) fn repeats_an_option(outcome: &Outcome) -> bool {

@@ -2,14 +2,14 @@
 
 use serde::Serialize;
 
+use super::Report;
 use super::wording::{count, number};
-use super::{Report, Warning};
-use crate::benchmark::{Check, Scoring, Style};
+use crate::benchmark::{Check, Scoring};
 use crate::engine::Ending;
 use crate::marking::{Miss, Outcome};
 
 /// Of the texts that the model wrote: answers, or reasoning. Each seed and order has its own.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Written {
     pub texts: usize,
     /// Those that reached the length limit, with an answer or without.
@@ -19,7 +19,7 @@ pub struct Written {
 }
 
 /// The written answers that are not right, by cause. Each sub-question counts.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Misses {
     pub unparsed: usize,
     pub out_of_range: usize,
@@ -28,29 +28,24 @@ pub struct Misses {
 }
 
 impl Written {
-    pub(super) fn new(answers: &[Vec<Outcome>], scoring: Scoring) -> Option<Self> {
-        let share = |a: &Vec<Outcome>, b: &Vec<Outcome>| {
-            scoring.prompt_id(a[0].item) == scoring.prompt_id(b[0].item)
-        };
-        let outcomes = answers.chunk_by(share).flat_map(|parts| &parts[0]);
-        let texts = outcomes.filter_map(|outcome| outcome.record.response.as_ref());
-        scoring.generates().then(|| Self {
-            texts: texts.clone().count(),
-            cut_off: texts.clone().filter(|text| text.ending == Ending::CutOff).count(),
-            tokens: texts.map(|text| text.tokens).sum(),
-        })
+    pub(super) fn add(&mut self, outcome: &Outcome) {
+        if let Some(text) = &outcome.record.response {
+            self.texts += 1;
+            self.cut_off += usize::from(text.ending == Ending::CutOff);
+            self.tokens += text.tokens;
+        }
     }
 }
 
 impl Misses {
-    pub(super) fn new(answers: &[Vec<Outcome>], scoring: Scoring) -> Option<Self> {
-        let of = |miss| answers.iter().flatten().filter(|one| one.mark.miss == Some(miss)).count();
-        scoring.check.filter(|check| *check != Check::Judge).map(|_| Self {
-            unparsed: of(Miss::Unparsed),
-            out_of_range: of(Miss::OutOfRange),
-            cut_off: of(Miss::CutOff),
-            wrong: of(Miss::Wrong),
-        })
+    pub(super) fn add(&mut self, outcome: &Outcome) {
+        match outcome.mark.miss {
+            Some(Miss::Unparsed) => self.unparsed += 1,
+            Some(Miss::OutOfRange) => self.out_of_range += 1,
+            Some(Miss::CutOff) => self.cut_off += 1,
+            Some(Miss::Wrong) => self.wrong += 1,
+            None => {}
+        }
     }
 }
 
@@ -91,22 +86,4 @@ pub(super) fn facts(report: &Report) -> [(&'static str, Option<String>); 2] {
         )
     });
     [("Written", written), ("Misses", misses)]
-}
-
-/// `ids` gives the items of which some outcome is as said.
-pub(super) fn warnings(
-    scoring: Scoring,
-    ids: impl Fn(fn(&Outcome) -> bool) -> Option<Vec<String>>,
-) -> [Option<Warning>; 3] {
-    let is_reasoning = scoring.style() != Style::Generate;
-    let is_cut_off = |one: &Outcome| {
-        one.record.response.as_ref().is_some_and(|text| text.ending == Ending::CutOff)
-    };
-    let untested =
-        ids(|one| one.mark.right.is_none()).filter(|_| scoring.check == Some(Check::Code));
-    [
-        untested.map(|items| Warning::CodeNotRun { items: items.len() }),
-        ids(is_cut_off).map(|items| Warning::CutOff { items, is_reasoning }),
-        ids(|one| one.mark.miss == Some(Miss::Unparsed)).map(|items| Warning::Unparsed { items }),
-    ]
 }

@@ -1,5 +1,6 @@
 //! Makes the checks of written answers that a report cannot repeat.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -40,12 +41,12 @@ impl Checker {
     /// The records, with their results and predictions. The parts of an item follow each other.
     pub fn check(
         &self,
-        mut answers: Vec<(&Item, Record)>,
+        mut answers: Vec<(Cow<Item>, Record)>,
         manifest: &Manifest,
     ) -> Result<Vec<Record>> {
         let responses = answers
             .iter_mut()
-            .filter_map(|(item, record)| Some((*item, record.response.as_mut()?)));
+            .filter_map(|(item, record)| Some((&**item, record.response.as_mut()?)));
         let mut responses: Vec<_> = responses.collect();
         if let Some(Ok(sandbox)) = &self.sandbox {
             let programs = responses.iter().map(|(item, response)| {
@@ -66,7 +67,7 @@ impl Checker {
             }
         }
         let outcomes =
-            Marker::new(manifest).mark(answers.iter().map(|(item, record)| (*item, record)));
+            Marker::new(manifest).mark(answers.iter().map(|(item, record)| (&**item, record)));
         let predictions: Vec<_> = outcomes.into_iter().map(|one| one.mark.prediction).collect();
         let predicted = |((_, record), prediction)| Record { prediction, ..record };
         Ok(answers.into_iter().zip(predictions).map(predicted).collect())

@@ -1,20 +1,22 @@
 //! Makes a run from text that was generated elsewhere.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use indexmap::IndexMap;
 
 use super::checker::{Checker, write_samples};
 use super::responses::{self, Answer};
 use super::{Destination, Event, Job, Stop};
 use crate::benchmark::design::{Design, Factor, MOST_SEEDS};
-use crate::benchmark::{Loaded, Style, Subset};
-use crate::dataset::{Item, first_few};
+use crate::benchmark::{Loaded, Scoring, Style, Subset};
+use crate::dataset::{Ids, Items, first_few};
 use crate::engine::{Description, Kernels};
 use crate::error::refuse;
 use crate::model::Resolved;
 use crate::record::{Key, Manifest, Record, Variation};
+use crate::shelf::Shelf;
 
 /// In place of a hash of prompts, and of a device.
 const UNKNOWN: &str = "unknown";
@@ -45,17 +47,15 @@ pub fn mark(
     let (scoring, items) = (*scoring, &data.items);
     let subjects: Vec<&str> = data.benchmark.subjects.keys().map(String::as_str).collect();
     let found = responses::read(path, &subjects)?;
-    let id = |item: &Item| scoring.prompt_id(item).to_owned();
-    let known: HashSet<String> = items.iter().map(id).collect();
-    let strays: Vec<&String> = found.by_id.keys().filter(|id| !known.contains(*id)).collect();
+    let (answers, strays) = Answers::new(&found.answers, items, scoring);
     let is_whole = data.benchmark.subset == Subset::default();
-    if !strays.is_empty() && (is_whole || strays.len() == found.by_id.len()) {
+    if let Some((_, &first)) = strays.first().filter(|_| is_whole || answers.numbers.is_empty()) {
         refuse!(
             "{}: {} has no item {}; its ids are such as {}",
-            found.by_id[strays[0]][0].place,
+            found.answers.read(first).place,
             data.benchmark.name,
-            first_few(&strays),
-            id(&items[0])
+            first_few(strays.keys()),
+            scoring.prompt_id(&items.read(0))
         );
     }
     if !strays.is_empty() {
@@ -65,11 +65,7 @@ pub fn mark(
         )));
     }
     found.notes.iter().for_each(|note| on_event(Event::Note(note)));
-    let answers: Vec<&[Answer]> = items
-        .iter()
-        .map(|item| found.by_id.get(&id(item)).map_or(&[][..], Vec::as_slice))
-        .collect();
-    let seeds = samples(items.iter().zip(answers.iter().copied()))?;
+    let seeds = answers.samples(items)?;
 
     let checker = Checker::new(&data)?;
     let mut hash = found.hash.clone();
@@ -91,46 +87,85 @@ pub fn mark(
     let manifest = Manifest { variation, ..job.manifest(items, UNKNOWN.into(), &no_engine()) };
     let (directory, mut writer, done) = job.open(manifest, items)?;
     for seed in 0..seeds {
-        let pending = items.iter().zip(&answers).enumerate().filter_map(|(place, (item, all))| {
-            let key = Key { seed: seed as u64, rotation: 0, place };
-            let answer = all.get(seed).filter(|_| !done.contains(&key))?;
-            let response = Some(Box::new(answer.response.clone()));
-            Some((item, Record { seed: key.seed, response, ..Record::blank(item) }))
-        });
-        let mut pending = pending.peekable();
-        while pending.peek().is_some() {
-            let mut batch: Vec<_> = pending.by_ref().take(ITEMS_A_BATCH).collect();
-            let last = batch[batch.len() - 1].0.whole_id();
-            batch.extend(std::iter::from_fn(|| {
-                pending.next_if(|(item, _)| item.whole_id() == last)
-            }));
-            writer.append(&checker.check(batch, writer.manifest())?)?;
+        let mut batch = Vec::new();
+        for (places, parts) in items.wholes() {
+            for (place, item) in places.clone().zip(parts.into_owned()) {
+                let key = Key { seed: seed as u64, rotation: 0, place };
+                if seed < answers.count(place) && !done.contains(key) {
+                    let response = Some(Box::new(answers.read(place, seed).response));
+                    let record = Record { seed: key.seed, response, ..Record::blank(&item) };
+                    batch.push((Cow::Owned(item), record));
+                }
+            }
+            if batch.len() >= ITEMS_A_BATCH || places.end == items.len() && !batch.is_empty() {
+                writer.append(&checker.check(std::mem::take(&mut batch), writer.manifest())?)?;
+            }
         }
     }
     write_samples(&directory, &data.benchmark)?;
     Ok(directory)
 }
 
-/// How many responses each item has that has any. They are the run's seeds.
-fn samples<'a>(all: impl Iterator<Item = (&'a Item, &'a [Answer])> + Clone) -> Result<usize> {
-    let answered = all.filter(|(_, answers)| !answers.is_empty());
-    let count = |(_, answers): &(&Item, &[Answer])| answers.len();
-    let ends = answered.clone().min_by_key(count).zip(answered.max_by_key(count));
-    let Some(((poorest, few), (richest, many))) = ends else { refuse!("there are no responses") };
-    if few.len() < many.len() {
-        refuse!(
-            "{}: item {} has {} responses and item {} has {}; every item needs as many",
-            many[few.len()].place,
-            richest.id,
-            many.len(),
-            poorest.id,
-            few.len()
-        );
+/// Each item's responses.
+struct Answers<'a> {
+    all: &'a Shelf<Answer>,
+    /// An item's place and the number of a response to it, in order.
+    numbers: Vec<(u32, u32)>,
+}
+
+impl<'a> Answers<'a> {
+    /// Also gives the ids that are no item's, each with the number of its first response.
+    fn new(
+        all: &'a Shelf<Answer>,
+        items: &Items,
+        scoring: Scoring,
+    ) -> (Self, IndexMap<String, usize>) {
+        let ids = Ids::by(items, |item| scoring.prompt_id(item));
+        let (mut numbers, mut strays) = (Vec::new(), IndexMap::new());
+        for (number, answer) in all.stream().enumerate() {
+            let before = numbers.len();
+            numbers.extend(ids.find(&answer.id).map(|(place, _)| (place as u32, number as u32)));
+            if numbers.len() == before {
+                strays.entry(answer.id.clone()).or_insert(number);
+            }
+        }
+        numbers.sort_unstable();
+        (Self { all, numbers }, strays)
     }
-    if many.len() > MOST_SEEDS {
-        refuse!("an item has more than the limit of {MOST_SEEDS} responses");
+
+    fn start(&self, place: usize) -> usize {
+        self.numbers.partition_point(|&(other, _)| (other as usize) < place)
     }
-    Ok(many.len())
+
+    fn count(&self, place: usize) -> usize {
+        self.start(place + 1) - self.start(place)
+    }
+
+    fn read(&self, place: usize, nth: usize) -> Answer {
+        self.all.read(self.numbers[self.start(place) + nth].1 as usize).into_owned()
+    }
+
+    /// How many responses each item has that has any. They are the run's seeds.
+    fn samples(&self, items: &Items) -> Result<usize> {
+        let answered =
+            self.numbers.chunk_by(|a, b| a.0 == b.0).map(|own| (own[0].0 as usize, own.len()));
+        let ends = answered.clone().min_by_key(|own| own.1).zip(answered.max_by_key(|own| own.1));
+        let Some(((poorest, few), (richest, many))) = ends else {
+            refuse!("there are no responses")
+        };
+        if few < many {
+            refuse!(
+                "{}: item {} has {many} responses and item {} has {few}; every item needs as many",
+                self.read(richest, few).place,
+                items.read(richest).id,
+                items.read(poorest).id
+            );
+        }
+        if many > MOST_SEEDS {
+            refuse!("an item has more than the limit of {MOST_SEEDS} responses");
+        }
+        Ok(many)
+    }
 }
 
 fn no_engine() -> Description {

@@ -13,7 +13,6 @@ mod stop;
 mod text;
 mod writing;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -21,18 +20,17 @@ use anyhow::Result;
 
 use crate::benchmark::design::{Correction, Factor};
 use crate::benchmark::{Loaded, MultiMethod};
-use crate::dataset::Item;
+use crate::dataset::Items;
 use crate::engine::{Description, Scorer};
 use crate::error::OrRefuse;
 use crate::marking::LEAST_DEV_ITEMS;
 use crate::model::Resolved;
 use crate::prompt::Variant;
-use crate::record::{self, BertLayer, Key, Manifest, Variation, Weights, Writer};
+use crate::record::{self, BertLayer, Keys, Manifest, Variation, Weights, Writer};
 use checker::Checker;
 pub use checker::write_samples;
 pub use import::mark;
 pub use noise::measure_noise;
-use plan::Task;
 use session::{Meter, Sink};
 use stop::Rounds;
 pub use stop::Stop;
@@ -124,7 +122,8 @@ pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) 
     if let Some(text) = &data.text {
         return text::run(job, text, scorer, on_event);
     }
-    let Loaded { benchmark, items, shots, dev, design, .. } = data;
+    let Loaded { benchmark, items, shots, design, .. } = data;
+    let dev = &Items::from(data.dev.clone());
     let no_template = || format!("{} has no chat template: leave out --chat", job.model.name);
     let chat_template =
         job.chat.then(|| scorer.chat_template().or_refuse(no_template)).transpose()?;
@@ -166,14 +165,13 @@ pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) 
 
     let in_shard = data.in_shard();
     let repeats = plan.tasks.len() > items.len();
-    plan.tasks.retain(|task| in_shard[task.place]);
+    plan.tasks.retain(|task| in_shard[task.place()]);
     let planned = plan.tasks.len();
-    let shortened = plan.tasks.iter().filter(|task| task.shots_dropped() > 0).count();
-    let tasks: Vec<Task> =
-        plan.tasks.into_iter().filter(|task| !done.contains(&task.key())).collect();
-    let done = planned - tasks.len();
+    let shortened = plan.tasks.iter().filter(|task| task.is_shortened).count();
+    plan.tasks.retain(|task| !done.contains(task.key()));
+    let done = planned - plan.tasks.len();
     let mut rounds =
-        Rounds::new(tasks, plan.costs.clone(), (data, writer.manifest()), job.stop, start);
+        Rounds::new(plan.tasks, plan.costs.clone(), (data, writer.manifest()), job.stop, start);
     writer.amend(|manifest| manifest.sample = rounds.sample())?;
     let pending = Amount { items: rounds.tasks().count(), cost: plan.costs.total(rounds.tasks()) };
     writer.amend(|manifest| manifest.take_on(data.shard, done + pending.items))?;
@@ -207,7 +205,7 @@ pub fn run(job: &Job, scorer: &mut dyn Scorer, on_event: &mut dyn FnMut(Event)) 
 }
 
 impl Job<'_> {
-    fn manifest(&self, items: &[Item], prompts_hash: String, engine: &Description) -> Manifest {
+    fn manifest(&self, items: &Items, prompts_hash: String, engine: &Description) -> Manifest {
         Manifest {
             format: if self.data.benchmark.scoring.generates() { 2 } else { 1 },
             logitmark: env!("CARGO_PKG_VERSION").to_owned(),
@@ -232,7 +230,7 @@ impl Job<'_> {
     }
 
     /// The run's directory, its writer, and the records that it has already.
-    fn open(&self, manifest: Manifest, items: &[Item]) -> Result<(PathBuf, Writer, HashSet<Key>)> {
+    fn open(&self, manifest: Manifest, items: &Items) -> Result<(PathBuf, Writer, Keys)> {
         let directory = match self.out {
             Destination::Directory(directory) => directory.to_owned(),
             Destination::Under(parent) => {

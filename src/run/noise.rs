@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::{Destination, Event, Job, Stop, run};
 use crate::benchmark::design::Design;
 use crate::benchmark::{Check, Loaded};
-use crate::dataset::Item;
+use crate::dataset::Items;
 use crate::engine::{Kernels, Scorer};
 use crate::marking::Marker;
 use crate::record::{NOISE_FOLDER, Run};
@@ -27,9 +27,12 @@ pub fn measure_noise(
     scorer: &mut dyn Scorer,
     on_start: &mut dyn FnMut(usize),
 ) -> Result<()> {
-    let items = sample(&job.data.items);
     let is_unmarked = job.data.benchmark.scoring.check == Some(Check::Judge);
-    if scorer.description().kernels != Kernels::Llama || items.is_empty() || is_unmarked {
+    if scorer.description().kernels != Kernels::Llama || is_unmarked {
+        return Ok(());
+    }
+    let items = sample(&job.data.items);
+    if items.is_empty() {
         return Ok(());
     }
     let mut benchmark = job.data.benchmark.clone();
@@ -53,11 +56,11 @@ pub fn measure_noise(
 }
 
 /// Every second item of a few stretches, so that each has other neighbours in its batch.
-fn sample(items: &[Item]) -> Vec<Item> {
-    let wholes: Vec<&[Item]> = items.chunk_by(|a, b| a.whole_id() == b.whole_id()).collect();
-    let candidates: Vec<&[Item]> = wholes.iter().copied().skip(1).step_by(2).collect();
+fn sample(items: &Items) -> Items {
+    let wholes: Vec<_> = items.wholes().map(|(places, _)| places).collect();
+    let candidates: Vec<_> = wholes.iter().skip(1).step_by(2).collect();
     let wanted = (wholes.len() / 8).clamp(LEAST_ITEMS, MOST_ITEMS);
     let stretches = candidates.chunks(candidates.len().div_ceil(STRETCHES).max(1));
     let taken = stretches.flat_map(|stretch| stretch.iter().take(wanted.div_ceil(STRETCHES)));
-    taken.flat_map(|parts| parts.iter().cloned()).collect()
+    items.select(taken.flat_map(|&places| places.clone()))
 }

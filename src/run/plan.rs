@@ -1,13 +1,15 @@
 //! Settles every prompt before any is scored.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
+use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use crate::benchmark::Loaded;
 use crate::benchmark::design::{self, Correction, Factor};
-use crate::dataset::{Item, wholes};
+use crate::dataset::{Item, Items};
 use crate::engine::{Request, Scorer};
 use crate::error::{is_bad_input, refuse};
 use crate::prompt::Variant;
@@ -18,59 +20,92 @@ const LETTER_BYTES: usize = " A".len();
 /// The bytes of prompt that take as long as a token that the model may write, if it writes half.
 const NEW_TOKEN_BYTES: usize = 6;
 
-/// One prompt to score. Its text is not kept, as prompts together are far larger than the data.
+/// One prompt to score. A run holds one for each, so it has neither its text nor its item's.
 #[derive(Clone, Copy)]
 pub(super) struct Task<'a> {
-    pub item: &'a Item,
-    pub place: usize,
+    items: &'a Items,
     pub variant: &'a Variant,
-    pub rotation: usize,
-    pub shots: usize,
-    /// Tasks of one subject that have the same number here share their instruction and shots.
-    prefix: usize,
+    place: u32,
+    rotation: u8,
+    shots: u32,
+    /// Whether it loses shots to fit the context.
+    pub is_shortened: bool,
+    pub is_part: bool,
+    /// Tasks that have the same number here share their instruction and shots.
+    prefix: u32,
     /// The bytes of its prompt that its neighbour does not share.
-    own_bytes: usize,
+    own_bytes: u32,
 }
 
 impl<'a> Task<'a> {
-    fn new(item: &'a Item, place: usize, variant: &'a Variant) -> Self {
-        let shots = variant.prompter.shots(item);
-        Self { item, place, variant, rotation: 0, shots, prefix: 0, own_bytes: 0 }
+    /// `item` is the one in this place.
+    fn new(items: &'a Items, place: usize, item: &Item, variant: &'a Variant) -> Result<Self> {
+        variant.prompter.check_style(item)?;
+        Ok(Self {
+            items,
+            variant,
+            place: place as u32,
+            rotation: 0,
+            shots: variant.prompter.shots(item) as u32,
+            is_shortened: false,
+            is_part: item.part.is_some(),
+            prefix: 0,
+            own_bytes: 0,
+        })
+    }
+
+    pub fn place(&self) -> usize {
+        self.place as usize
+    }
+
+    pub fn shots(&self) -> usize {
+        self.shots as usize
     }
 
     pub fn key(&self) -> Key {
-        Key { seed: self.variant.seed, rotation: self.rotation, place: self.place }
+        Key { seed: self.variant.seed, rotation: self.rotation.into(), place: self.place() }
     }
 
-    pub fn request(&self) -> Result<Request> {
-        self.variant.prompter.request(&self.variant.shown(self.item, self.rotation), self.shots)
+    pub fn item(&self) -> Cow<'a, Item> {
+        self.items.read(self.place())
     }
 
-    pub fn request_sets(&self, sets: &[String]) -> Result<Request> {
-        let shown = self.variant.shown(self.item, self.rotation);
-        self.variant.prompter.request_sets(&shown, self.shots, sets)
-    }
-
-    /// With no result yet.
-    pub fn record(&self) -> Record {
-        Record {
-            seed: self.variant.seed,
-            order: self.variant.order(self.item, self.rotation),
-            rotation: self.rotation,
-            shots: self.shots,
-            shots_dropped: self.shots_dropped(),
-            ..Record::blank(self.item)
+    /// The item to give the prompter.
+    pub fn shown(&self) -> Cow<'a, Item> {
+        match self.item() {
+            Cow::Borrowed(item) => self.variant.shown(item, self.rotation.into()),
+            Cow::Owned(item) => match self.variant.shown(&item, self.rotation.into()) {
+                Cow::Borrowed(_) => Cow::Owned(item),
+                Cow::Owned(arranged) => Cow::Owned(arranged),
+            },
         }
     }
 
-    pub fn shots_dropped(&self) -> usize {
-        self.variant.prompter.shots(self.item) - self.shots
+    pub fn request(&self) -> Result<Request> {
+        self.variant.prompter.request(&self.shown(), self.shots())
+    }
+
+    pub fn request_sets(&self, sets: &[String]) -> Result<Request> {
+        self.variant.prompter.request_sets(&self.shown(), self.shots(), sets)
+    }
+
+    /// For its [`Task::item`], with no result yet.
+    pub fn record(&self, item: &Item) -> Record {
+        let Key { seed, rotation, .. } = self.key();
+        Record {
+            seed,
+            order: self.variant.order(item, rotation),
+            rotation,
+            shots: self.shots(),
+            shots_dropped: self.variant.prompter.shots(item) - self.shots(),
+            ..Record::blank(item)
+        }
     }
 }
 
 pub(super) struct Plan<'a> {
     pub tasks: Vec<Task<'a>>,
-    pub costs: Costs<'a>,
+    pub costs: Costs,
     /// Of each seed's requests.
     pub hashes: Vec<String>,
 }
@@ -78,23 +113,20 @@ pub(super) struct Plan<'a> {
 /// Weighs tasks by their text. The engine evaluates a shared prefix once, so time follows this and
 /// not the count of items.
 #[derive(Clone, Default)]
-pub(super) struct Costs<'a> {
+pub(super) struct Costs {
     /// The bytes of each subject's instruction and shots.
-    prefixes: HashMap<(&'a str, usize), usize>,
+    prefixes: HashMap<u32, u32>,
 }
 
-impl<'a> Costs<'a> {
+impl Costs {
     /// Whichever task of a subject comes first pays for its prefix: the engine has its own order.
-    pub fn charge(&mut self, task: &Task<'a>) -> u64 {
-        let prefix = self.prefixes.remove(&(&*task.item.subject, task.prefix)).unwrap_or(0);
-        (prefix + task.own_bytes).max(1) as u64
+    pub fn charge(&mut self, task: &Task) -> u64 {
+        let prefix = self.prefixes.remove(&task.prefix).unwrap_or(0);
+        (u64::from(prefix) + u64::from(task.own_bytes)).max(1)
     }
 
     /// Of these tasks, scored together.
-    pub fn total<'t>(&self, tasks: impl IntoIterator<Item = &'t Task<'a>>) -> u64
-    where
-        'a: 't,
-    {
+    pub fn total<'t, 'a: 't>(&self, tasks: impl IntoIterator<Item = &'t Task<'a>>) -> u64 {
         let mut costs = self.clone();
         tasks.into_iter().map(|task| costs.charge(task)).sum()
     }
@@ -106,7 +138,7 @@ pub(super) fn plan<'a>(
     variants: &'a [Variant],
     scorer: &dyn Scorer,
 ) -> Result<Plan<'a>> {
-    let mut tasks = fit(lay_out(data, variants), scorer)?;
+    let mut tasks = fit(lay_out(data, variants)?, scorer)?;
     let mut costs = Costs::default();
     let mut hashers = BTreeMap::<u64, blake3::Hasher>::new();
     let mut previous = String::new();
@@ -122,15 +154,13 @@ pub(super) fn plan<'a>(
         }
         let pairs = previous.bytes().zip(request.prompt.bytes());
         let shared = pairs.take_while(|(a, b)| a == b).count();
-        let prefix = (&*task.item.subject, task.prefix);
         let before = tasks[..at].iter_mut().rev();
-        let mut before =
-            before.take_while(|other| (&*other.item.subject, other.prefix) == prefix).peekable();
+        let mut before = before.take_while(|other| other.prefix == task.prefix).peekable();
         if before.peek().is_some_and(|other| other.place != task.place) {
             // A subject's second item shows how much of its first prompt was the prefix.
-            costs.prefixes.entry(prefix).or_insert_with(|| {
+            costs.prefixes.entry(task.prefix).or_insert_with(|| {
                 let first = before.last().expect("one was seen");
-                let prefix = first.own_bytes.saturating_sub(previous.len() - shared);
+                let prefix = first.own_bytes.saturating_sub((previous.len() - shared) as u32);
                 first.own_bytes -= prefix;
                 prefix
             });
@@ -138,7 +168,8 @@ pub(super) fn plan<'a>(
         // An option's text is evaluated too, but a letter is only read off.
         let texts =
             request.continuations.iter().map(|text| text.len().saturating_sub(LETTER_BYTES));
-        tasks[at].own_bytes = request.prompt.len() - shared + texts.sum::<usize>() + written;
+        let own_bytes = request.prompt.len() - shared + texts.sum::<usize>() + written;
+        tasks[at].own_bytes = own_bytes.try_into().unwrap_or(u32::MAX);
         previous = request.prompt;
     }
     let hash = |variant: &Variant| {
@@ -149,65 +180,55 @@ pub(super) fn plan<'a>(
 
 /// Makes neighbours of the prompts that begin alike: an item's orders always, and its seeds where
 /// they have the same shots. The parts of an item follow each other in every order.
-fn lay_out<'a>(data: &'a Loaded, variants: &'a [Variant]) -> Vec<Task<'a>> {
-    let (design, scoring) = (&data.design, data.benchmark.scoring);
-    let mut orders: Vec<usize> =
-        data.items.iter().map(|item| design.orders(item, scoring)).collect();
-    let later_orders = orders.clone();
+fn lay_out<'a>(data: &'a Loaded, variants: &'a [Variant]) -> Result<Vec<Task<'a>>> {
+    let (items, design, scoring) = (&data.items, &data.design, data.benchmark.scoring);
+    let later_orders = design.all_orders(items, scoring);
+    let mut orders = later_orders.clone();
     if design.debias.contains(&Correction::Pride) {
-        for place in design::probes(data.items.iter().enumerate(), scoring) {
-            orders[place] = data.items[place].options.len();
+        for place in design::probes(items.stream().enumerate(), scoring) {
+            orders[place] = items.read(place).options.len() as u8;
         }
     }
     let shares_shots = data.varied().is_subset(&[Factor::Options, Factor::Sampling].into());
-    let mut tasks = Vec::new();
-    for (prefix, alike) in
-        variants.chunks(if shares_shots { variants.len() } else { 1 }).enumerate()
-    {
-        let mut start = 0;
-        for parts in wholes(&data.items) {
-            let places = start..start + parts.len();
-            start = places.end;
+    let (mut tasks, mut prefixes) = (Vec::with_capacity(items.len()), IndexSet::new());
+    for alike in variants.chunks(if shares_shots { variants.len() } else { 1 }) {
+        for (places, parts) in items.wholes() {
+            let prefix = prefixes.insert_full((alike[0].seed, parts[0].subject.clone())).0 as u32;
             for variant in alike {
                 let orders = if variant.seed == design.seed { &orders } else { &later_orders };
                 for rotation in 0..orders[places.clone()].iter().copied().max().unwrap_or(0) {
-                    let task = |place| Task {
-                        rotation,
-                        prefix,
-                        ..Task::new(&data.items[place], place, variant)
-                    };
-                    tasks
-                        .extend(places.clone().filter(|&place| rotation < orders[place]).map(task));
+                    let parts = places.clone().zip(&*parts);
+                    for (place, item) in parts.filter(|&(place, _)| rotation < orders[place]) {
+                        let task = Task::new(items, place, item, variant)?;
+                        tasks.push(Task { rotation, prefix, ..task });
+                    }
                 }
             }
         }
     }
-    tasks
+    Ok(tasks)
 }
 
 /// A task for each of some items that are scored on top of the benchmark.
 pub(super) fn extra<'a>(
-    items: &'a [Item],
+    items: &'a Items,
     variant: &'a Variant,
     scorer: &dyn Scorer,
 ) -> Result<Vec<Task<'a>>> {
-    fit(
-        items.iter().zip(0..).map(|(item, place)| Task::new(item, place, variant)).collect(),
-        scorer,
-    )
+    let tasks = items.stream().zip(0..).map(|(item, at)| Task::new(items, at, &item, variant));
+    fit(tasks.collect::<Result<_>>()?, scorer)
 }
 
 /// Settles the shots that each task keeps. A score without the items that cannot fit would not be
 /// the benchmark's, so they stop the run, all named at once.
 fn fit<'a>(mut tasks: Vec<Task<'a>>, scorer: &dyn Scorer) -> Result<Vec<Task<'a>>> {
-    tasks.iter().try_for_each(|task| task.variant.prompter.check_style(task.item))?;
     // A chat template that cannot be used is no item's fault, and is reported once.
     tasks.first().map(Task::request).transpose()?;
     let fit = |task: &mut Task| {
-        let shown = task.variant.shown(task.item, task.rotation);
         let prompter = &task.variant.prompter;
-        let shots = prompter.fit(&shown, |request| prompter.overflow(request, scorer));
-        shots.map(|shots| task.shots = shots).err().map(|error| (task.place, error))
+        let shots = prompter.fit(&task.shown(), |request| prompter.overflow(request, scorer));
+        let keep = |shots| (task.is_shortened, task.shots) = (shots < task.shots(), shots as u32);
+        shots.map(keep).err().map(|error| (task.place(), error))
     };
     let failures: BTreeMap<usize, anyhow::Error> = tasks.par_iter_mut().filter_map(fit).collect();
     let mut unfit = Vec::new();
@@ -223,7 +244,7 @@ fn fit<'a>(mut tasks: Vec<Task<'a>>, scorer: &dyn Scorer) -> Result<Vec<Task<'a>
             "{} of {} items cannot be put to this model, whose context holds {} tokens, so none \
              was scored:{}{}",
             unfit.len(),
-            tasks.iter().map(|task| task.place + 1).max().unwrap_or(0),
+            tasks.iter().map(|task| task.place() + 1).max().unwrap_or(0),
             scorer.description().context,
             unfit[..unfit.len() - more].concat(),
             if more > 0 { format!("\n  and {more} more") } else { String::new() }

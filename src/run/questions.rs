@@ -1,5 +1,6 @@
 //! Scores questions, each by its method.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
@@ -18,10 +19,11 @@ use crate::record::{Fitted, Key, Record};
 const SEARCHES_AT_ONCE: usize = 256;
 
 pub(super) fn fit(dev: &[Task], meter: &mut Meter) -> Result<Fitted> {
-    let items: Vec<&Item> = dev.iter().map(|task| task.item).collect();
+    let items: Vec<_> = dev.iter().map(Task::item).collect();
     let mut solved = Vec::new();
     let request = |at: usize| dev[at].request();
-    meter.score(&items, request, |batch| {
+    let id = |at: usize| items[at].id.clone();
+    meter.score(dev.len(), id, request, |batch| {
         let with_key = |one: Scored| Some((one.logprobs, items[one.index].answer.as_deref()?));
         solved.extend(batch.into_iter().filter_map(with_key));
         Ok(())
@@ -30,10 +32,10 @@ pub(super) fn fit(dev: &[Task], meter: &mut Meter) -> Result<Fitted> {
 }
 
 /// `reasoned` is empty, or has each task's reasoning.
-pub(super) fn score<'a>(
-    tasks: &[Task<'a>],
+pub(super) fn score(
+    tasks: &[Task],
     reasoned: &[Record],
-    costs: &mut Costs<'a>,
+    costs: &mut Costs,
     meter: &mut Meter,
     sink: &mut Sink,
 ) -> Result<()> {
@@ -41,29 +43,33 @@ pub(super) fn score<'a>(
     let (scoring, marker) = (manifest.benchmark.scoring, Marker::new(manifest));
     let mut reader = Reader { tasks, reasoned, scoring, searches: HashMap::new() };
     let mut waiting = Waiting { tasks, records: BTreeMap::new() };
-    let has_rounds = tasks.iter().any(|Task { item, .. }| {
-        scoring.method(item) == Some(MultiMethod::Sets) && sets::is_pruned(item.options.len())
-    });
-    let places: Vec<usize> = (0..tasks.len()).collect();
-    for share in places.chunks(if has_rounds { SEARCHES_AT_ONCE } else { usize::MAX }) {
-        let (mut round, mut asked) = (share.to_vec(), Vec::<Vec<String>>::new());
+    let has_rounds = scoring.multi == Some(MultiMethod::Sets)
+        && tasks
+            .iter()
+            .map(Task::item)
+            .any(|item| scoring.method(&item).is_some() && sets::is_pruned(item.options.len()));
+    let share = if has_rounds { SEARCHES_AT_ONCE } else { tasks.len().max(1) };
+    for start in (0..tasks.len()).step_by(share) {
+        let mut round: Vec<usize> = (start..tasks.len()).take(share).collect();
+        let mut asked = Vec::<Vec<String>>::new();
         while !round.is_empty() {
-            let items: Vec<&Item> = round.iter().map(|&place| tasks[place].item).collect();
+            let id = |at: usize| tasks[round[at]].item().id.clone();
             let request = |at: usize| {
                 let task = &tasks[round[at]];
                 let request =
                     asked.get(at).map_or_else(|| task.request(), |sets| task.request_sets(sets))?;
                 match reasoned.get(round[at]).and_then(|record| record.response.as_ref()) {
-                    Some(text) => task.variant.prompter.concluded(request, task.item, text),
+                    Some(text) => task.variant.prompter.concluded(request, &task.item(), text),
                     None => Ok(request),
                 }
             };
-            meter.score(&items, request, |batch| {
+            meter.score(round.len(), id, request, |batch| {
                 let (mut records, mut cost) = (Vec::new(), 0);
                 for scored in batch {
                     let place = round[scored.index];
-                    if let Some(record) = reader.read(place, scored) {
-                        for (place, record) in waiting.add(place, record, &marker) {
+                    let item = tasks[place].item();
+                    if let Some(record) = reader.read(place, &item, scored) {
+                        for (place, record) in waiting.add(place, item, record, &marker) {
                             cost += costs.charge(&tasks[place]);
                             records.push(record);
                         }
@@ -88,9 +94,8 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn read(&mut self, place: usize, scored: Scored) -> Option<Record> {
-        let task @ Task { item, .. } = self.tasks[place];
-        let mut record = session::with_scores(task.record(), scored);
+    fn read(&mut self, place: usize, item: &Item, scored: Scored) -> Option<Record> {
+        let mut record = session::with_scores(self.tasks[place].record(item), scored);
         if let Some(reasoned) = self.reasoned.get(place) {
             // Added tokens that the model wrote itself are no fault of the data.
             (record.response, record.added_tokens) =
@@ -129,30 +134,36 @@ fn log_share(first: f64, second: f64) -> f64 {
 /// Holds back the parts that compete for letters, whose predictions depend on one another.
 struct Waiting<'a> {
     tasks: &'a [Task<'a>],
-    records: BTreeMap<usize, Record>,
+    records: BTreeMap<usize, (Cow<'a, Item>, Record)>,
 }
 
-impl Waiting<'_> {
+impl<'a> Waiting<'a> {
     /// The records that this one completes, with their places and predictions.
-    fn add(&mut self, place: usize, record: Record, marker: &Marker) -> Vec<(usize, Record)> {
+    fn add(
+        &mut self,
+        place: usize,
+        item: Cow<'a, Item>,
+        record: Record,
+        marker: &Marker,
+    ) -> Vec<(usize, Record)> {
         let tasks = self.tasks;
         let is_rival = |other: &&Task| {
-            let key = Key { place: other.place, ..tasks[place].key() };
-            other.key() == key && are_rivals(tasks[place].item, other.item)
+            let key = Key { place: other.place(), ..tasks[place].key() };
+            other.is_part && other.key() == key && are_rivals(&item, &other.item())
         };
         let before = tasks[..place].iter().rev().take_while(is_rival).count();
         let after = tasks[place + 1..].iter().take_while(is_rival).count();
         let places = place - before..=place + after;
-        self.records.insert(place, record);
+        self.records.insert(place, (item, record));
         if !places.clone().all(|place| self.records.contains_key(&place)) {
             return Vec::new();
         }
         let ready: Vec<_> = self.records.extract_if(places, |_, _| true).collect();
-        let outcomes =
-            marker.mark(ready.iter().map(|(place, record)| (tasks[*place].item, record)));
+        let outcomes = marker.mark(ready.iter().map(|(_, (item, record))| (&**item, record)));
         let predictions: Vec<_> =
             outcomes.into_iter().map(|outcome| outcome.mark.prediction).collect();
-        let predicted = |((place, record), prediction)| (place, Record { prediction, ..record });
+        let predicted =
+            |((place, (_, record)), prediction)| (place, Record { prediction, ..record });
         ready.into_iter().zip(predictions).map(predicted).collect()
     }
 }

@@ -1,24 +1,25 @@
 //! Reads text that was generated elsewhere: JSON Lines, or GAOKAO-Bench's result files.
 
+use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::dataset::{DataFile, decode, first_few};
+use crate::dataset::{DataFile, Text, first_few, json_values};
 use crate::engine::Ending;
 use crate::error::{OrRefuse, refuse};
 use crate::record::Response;
+use crate::shelf::{Filler, Shelf};
 
 /// The first of each is ours. The others are HumanEval's and GAOKAO-Bench's.
 const ID: [&str; 2] = ["id", "task_id"];
 const TEXT: [&str; 3] = ["response", "completion", "model_output"];
 
-#[derive(Default)]
 pub(super) struct Responses {
     /// In the files' order.
-    pub by_id: IndexMap<String, Vec<Answer>>,
+    pub answers: Shelf<Answer>,
     /// Where the files name it.
     pub model: Option<String>,
     pub hash: String,
@@ -26,42 +27,50 @@ pub(super) struct Responses {
     pub notes: Vec<String>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Answer {
+    pub id: String,
     pub response: Response,
     /// Its file and line, for messages.
     pub place: String,
 }
 
 pub(super) fn read(path: &Path, subjects: &[&str]) -> Result<Responses> {
-    let mut all = Responses::default();
-    let (mut hasher, mut scores) = (blake3::Hasher::new(), Vec::new());
+    let mut reader = Reader::default();
+    let (mut hasher, mut bytes, mut scores) = (blake3::Hasher::new(), 0, Vec::new());
     for file in DataFile::list(path)? {
-        let bytes = file.bytes().or_refuse(|| format!("cannot read {}", file.name))?;
-        let holds_responses =
-            all.add_file(&file.name, &bytes, subjects).or_refuse(|| file.name.clone())?;
-        scores.extend((!holds_responses).then_some(file.name));
-        hasher.update(&bytes);
-        all.bytes += bytes.len() as u64;
+        let unreadable = || format!("cannot read {}", file.name);
+        let mut content = file.open().or_refuse(unreadable)?;
+        bytes += io::copy(&mut content.reader()?, &mut hasher).or_refuse(unreadable)?;
+        let holds_responses = reader.add_file(&file.name, content.reader()?, subjects);
+        scores.extend((!holds_responses.or_refuse(|| file.name.clone())?).then_some(file.name));
     }
-    if all.by_id.is_empty() {
+    let (answers, hash) = (reader.answers.finish(), hasher.finalize().to_string());
+    if answers.is_empty() {
         refuse!("{} holds no responses", path.display());
     }
-    all.notes.extend(
-        (!scores.is_empty()).then(|| format!("Files of scores, not read: {}.", first_few(scores))),
-    );
-    Ok(Responses { hash: hasher.finalize().to_string(), ..all })
+    let note =
+        (!scores.is_empty()).then(|| format!("Files of scores, not read: {}.", first_few(scores)));
+    let notes = note.into_iter().chain(answers.note()).collect();
+    Ok(Responses { answers, model: reader.model, hash, bytes, notes })
 }
 
-impl Responses {
+#[derive(Default)]
+struct Reader {
+    answers: Filler<Answer>,
+    model: Option<String>,
+}
+
+impl Reader {
     /// False for the scores that GAOKAO-Bench writes beside its results.
-    fn add_file(&mut self, name: &str, bytes: &[u8], subjects: &[&str]) -> Result<bool> {
-        let (text, _) = decode(bytes, None)?;
-        let mut values = serde_json::Deserializer::from_str(&text).into_iter::<Value>();
-        let (mut counted, mut line) = (0, 1);
-        while let Some(value) = values.next() {
-            let value = value.context("it is not JSON Lines")?;
-            line += text[counted..values.byte_offset()].matches('\n').count();
-            counted = values.byte_offset();
+    fn add_file(
+        &mut self,
+        name: &str,
+        file: Box<dyn Read + '_>,
+        subjects: &[&str],
+    ) -> Result<bool> {
+        for found in json_values(Text::new(file, None)?, "it is not JSON Lines") {
+            let (value, line): (Value, _) = found?;
             if value.get("scoring_rate").is_some() {
                 return Ok(false);
             }
@@ -92,10 +101,7 @@ impl Responses {
         let fields = value.as_object().context("it is not an object");
         let (id, response) =
             fields.and_then(|fields| entry(fields, subject)).context(row.clone())?;
-        self.by_id
-            .entry(id)
-            .or_default()
-            .push(Answer { response, place: format!("{file}: {row}") });
+        self.answers.push(Answer { id, response, place: format!("{file}: {row}") });
         Ok(())
     }
 }

@@ -6,7 +6,6 @@ use anyhow::{Result, ensure};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::{Amount, Event};
-use crate::dataset::Item;
 use crate::engine::{Generated, Generation, Request, RequestIndex, Scored, Scorer, Usage};
 use crate::error::refuse;
 use crate::record::{Record, Work, Writer};
@@ -24,22 +23,23 @@ impl<'a> Meter<'a> {
         Self { scorer, usage: Usage::default(), start: Instant::now(), peak_memory_bytes: None }
     }
 
-    /// Scores a request for each item, which `request` makes from the item's place.
+    /// Scores so many requests. `id` names the item of each, and `request` makes it, from its place.
     pub fn score(
         &mut self,
-        items: &[&Item],
+        count: usize,
+        id: impl Fn(usize) -> String,
         request: impl Fn(usize) -> Result<Request> + Send,
         mut on_batch: impl FnMut(Vec<Scored>) -> Result<()>,
     ) -> Result<()> {
-        self.ask(items, |scorer, tally| {
-            scorer.score(&mut (0..items.len()).map(request), &mut |batch| {
+        self.ask(count, &id, |scorer, tally| {
+            scorer.score(&mut (0..count).map(request), &mut |batch| {
                 // JSON would store such a number as null, and the run could not be read again.
                 if let Some(broken) =
                     batch.iter().find(|s| !s.logprobs.iter().all(|n| n.is_finite()))
                 {
                     refuse!(
                         "{}: the model's logits are not finite",
-                        cannot_score(items[broken.index])
+                        cannot_score(id(broken.index))
                     );
                 }
                 tally(batch.len());
@@ -51,12 +51,13 @@ impl<'a> Meter<'a> {
     /// The same for a text that the model is to write.
     pub fn generate(
         &mut self,
-        items: &[&Item],
+        count: usize,
+        id: impl Fn(usize) -> String,
         generation: impl Fn(usize) -> Result<Generation> + Send,
         mut on_batch: impl FnMut(Vec<Generated>) -> Result<()>,
     ) -> Result<()> {
-        self.ask(items, |scorer, tally| {
-            scorer.generate(&mut (0..items.len()).map(generation), &mut |batch| {
+        self.ask(count, &id, |scorer, tally| {
+            scorer.generate(&mut (0..count).map(generation), &mut |batch| {
                 tally(batch.len());
                 on_batch(batch)
             })
@@ -66,7 +67,8 @@ impl<'a> Meter<'a> {
     /// `call` tells its second argument how many results each batch has.
     fn ask(
         &mut self,
-        items: &[&Item],
+        count: usize,
+        id: impl Fn(usize) -> String,
         call: impl FnOnce(&mut dyn Scorer, &mut dyn FnMut(usize)) -> Result<Usage>,
     ) -> Result<()> {
         let mut answered = 0;
@@ -75,14 +77,10 @@ impl<'a> Meter<'a> {
             self.peak_memory_bytes = self.peak_memory_bytes.max(resident_bytes());
         });
         let usage = usage.map_err(|error| match error.downcast_ref::<RequestIndex>() {
-            Some(&RequestIndex(index)) => error.context(cannot_score(items[index])),
+            Some(&RequestIndex(index)) => error.context(cannot_score(id(index))),
             None => error,
         })?;
-        ensure!(
-            answered == items.len(),
-            "the engine answered {answered} of {} requests",
-            items.len()
-        );
+        ensure!(answered == count, "the engine answered {answered} of {count} requests");
         self.usage.evaluated_tokens += usage.evaluated_tokens;
         self.usage.requested_tokens += usage.requested_tokens;
         self.usage.logit_rows += usage.logit_rows;
@@ -102,8 +100,8 @@ impl<'a> Meter<'a> {
     }
 }
 
-fn cannot_score(item: &Item) -> String {
-    format!("cannot score item {}", item.id)
+fn cannot_score(id: String) -> String {
+    format!("cannot score item {id}")
 }
 
 /// The system's own high-water mark would not do: it counts a model's conversion, and the runs before.

@@ -38,7 +38,7 @@ impl Stop {
         if self.is_early() && data.text.is_some() {
             refuse!("{name} is a text, which is not sampled: --limit takes its first windows");
         }
-        if self.is_early() && data.items.iter().all(|item| !item.is_solved()) {
+        if self.is_early() && data.items.stream().all(|item| !item.is_solved()) {
             refuse!("{name} has no keys, so a sample has no score: --limit takes its first items");
         }
         if self.is_early() && data.benchmark.scoring.check == Some(Check::Judge) {
@@ -54,9 +54,10 @@ impl Stop {
 ///
 /// A round keeps the tasks' order, so its items share their prefixes.
 pub(super) struct Rounds<'a> {
-    /// Each task, and the size of the first sample that has its item.
-    pending: Vec<(usize, Task<'a>)>,
-    costs: Costs<'a>,
+    pending: Vec<Task<'a>>,
+    /// For each item, the size of the first sample that has it.
+    sizes: Vec<u32>,
+    costs: Costs,
     /// The size of the sample that is the whole run.
     whole: usize,
     target: usize,
@@ -70,8 +71,8 @@ pub(super) struct Rounds<'a> {
 
 impl<'a> Rounds<'a> {
     pub fn new(
-        tasks: Vec<Task<'a>>,
-        costs: Costs<'a>,
+        pending: Vec<Task<'a>>,
+        costs: Costs,
         (data, manifest): (&Loaded, &Manifest),
         stop: Stop,
         start: Instant,
@@ -82,21 +83,31 @@ impl<'a> Rounds<'a> {
             let order = frame.order();
             whole = order.len();
             // Items without a key come with the last.
-            sizes.fill(whole);
+            sizes.fill(whole as u32);
             order.into_iter().zip(1..).for_each(|(places, size)| sizes[places].fill(size));
             let size_for = |(reach, confidence)| frame.survey().size_for(reach, confidence);
             target = stop.precision.map_or(whole, size_for);
         }
-        let pending: Vec<_> = tasks.into_iter().map(|task| (sizes[task.place], task)).collect();
-        let reached = pending.iter().map(|(size, _)| size - 1).min().unwrap_or(whole);
         let deadline = stop.time.map(|limit| (start, limit));
         let most_known = if data.shard.is_some() { target } else { whole };
-        Self { pending, costs, whole, target, reached, most_known, deadline, spent: None }
+        let (reached, spent) = (0, None);
+        let rounds =
+            Self { pending, sizes, costs, whole, target, reached, most_known, deadline, spent };
+        Self { reached: rounds.size_without_pending(), ..rounds }
+    }
+
+    /// Of the first sample that has the task's item.
+    fn size(&self, task: &Task) -> usize {
+        self.sizes[task.place()] as usize
+    }
+
+    fn size_without_pending(&self) -> usize {
+        self.pending.iter().map(|task| self.size(task) - 1).min().unwrap_or(self.whole)
     }
 
     /// The tasks that are to be scored, if the time allows.
     pub fn tasks(&self) -> impl Iterator<Item = &Task<'a>> {
-        self.pending.iter().filter(|(size, _)| *size <= self.target).map(|(_, task)| task)
+        self.pending.iter().filter(|task| self.size(task) <= self.target)
     }
 
     /// The size of the sample that the rounds handed out make, unless it is none or the whole.
@@ -120,9 +131,12 @@ impl<'a> Rounds<'a> {
         if size <= self.reached {
             return None;
         }
-        let round = self.pending.extract_if(.., |(first, _)| *first <= size);
-        let round: Vec<Task> = round.map(|(_, task)| task).collect();
-        self.reached = self.pending.iter().map(|(size, _)| size - 1).min().unwrap_or(self.whole);
+        let round = if size < self.whole {
+            self.pending.extract_if(.., |task| self.sizes[task.place()] as usize <= size).collect()
+        } else {
+            std::mem::take(&mut self.pending)
+        };
+        self.reached = self.size_without_pending();
         self.spent.get_or_insert((0, Instant::now())).0 += self.costs.total(&round);
         Some(round)
     }
@@ -130,13 +144,13 @@ impl<'a> Rounds<'a> {
     /// The largest sample that a round of this cost reaches.
     fn affordable(&self, budget: u64) -> usize {
         let mut tasks: Vec<_> = self.pending.iter().collect();
-        tasks.sort_by_key(|(size, _)| *size);
+        tasks.sort_by_key(|task| self.size(task));
         let (mut costs, mut cost) = (self.costs.clone(), 0);
-        let too_dear = tasks.into_iter().find(|(_, task)| {
+        let too_dear = tasks.into_iter().find(|task| {
             cost += costs.charge(task);
             cost > budget
         });
-        too_dear.map_or(self.whole, |(size, _)| size - 1).min(self.target)
+        too_dear.map_or(self.whole, |task| self.size(task) - 1).min(self.target)
     }
 }
 

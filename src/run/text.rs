@@ -9,7 +9,7 @@ use super::session::{self, Meter, Sink};
 use super::{Amount, Event, Job};
 use crate::benchmark::shard::Group;
 use crate::benchmark::{Benchmark, LLAMA_PROTOCOL};
-use crate::dataset::Item;
+use crate::dataset::{Item, Items};
 use crate::engine::{Request, Scorer, TokenSpan};
 use crate::error::refuse;
 use crate::record::{Key, Manifest, Record, TextSize};
@@ -55,7 +55,7 @@ pub(super) fn run(
         options: vec![String::new()],
         ..Item::default()
     };
-    let items: Vec<Item> = passages.iter().enumerate().map(item).collect();
+    let items = Items::from(Vec::from_iter(passages.iter().enumerate().map(item)));
     let prompts_hash = blake3::hash(format!("{hash} {} {window}", benchmark.protocol).as_bytes());
     let manifest = job.manifest(&items, prompts_hash.to_string(), scorer.description());
     let (directory, mut writer, done) =
@@ -66,7 +66,7 @@ pub(super) fn run(
     let left = ours.filter(|&(_, place)| in_shard.as_ref().is_none_or(|chosen| chosen[place]));
     let planned = left.clone().count();
     writer.amend(|manifest| manifest.take_on(job.data.shard, planned))?;
-    let left = left.filter(|&(_, place)| !done.contains(&Key { seed: 0, rotation: 0, place }));
+    let left = left.filter(|&(_, place)| !done.contains(Key { seed: 0, rotation: 0, place }));
     let (left, passages): (Vec<&Item>, Vec<&Passage>) = left.map(|(pair, _)| pair).unzip();
     let cost = passages.iter().map(|passage| passage.scored.len() as u64).sum();
     let (done, pending) = (planned - left.len(), Amount { items: left.len(), cost });
@@ -91,7 +91,8 @@ pub(super) fn run(
         Ok(Request { tokens: Some(span), ..Request::default() })
     };
     let (mut meter, mut sink) = (Meter::new(scorer), Sink::new(writer, on_event));
-    meter.score(&left, request, |batch| {
+    let id = |at: usize| left[at].id.clone();
+    meter.score(left.len(), id, request, |batch| {
         let cost = batch.iter().map(|scored| passages[scored.index].scored.len() as u64).sum();
         let records: Vec<_> = batch
             .into_iter()

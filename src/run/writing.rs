@@ -1,5 +1,6 @@
 //! Has the model write its answers, or its reasoning before their letters are scored.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -9,7 +10,6 @@ use super::plan::{Costs, Task};
 use super::questions;
 use super::session::{Meter, Sink};
 use crate::benchmark::{Check, Scoring, Style};
-use crate::dataset::Item;
 use crate::engine::{Generated, Generation, Sampling};
 use crate::record::{Key, Likelihood, Record, Response};
 
@@ -17,9 +17,9 @@ use crate::record::{Key, Likelihood, Record, Response};
 /// interruption loses no more.
 const PROMPTS_A_TURN: usize = 128;
 
-pub(super) fn score<'a>(
-    tasks: &[Task<'a>],
-    costs: &mut Costs<'a>,
+pub(super) fn score(
+    tasks: &[Task],
+    costs: &mut Costs,
     checker: &Checker,
     meter: &mut Meter,
     sink: &mut Sink,
@@ -41,9 +41,12 @@ pub(super) fn score<'a>(
         write(turn, scoring, meter, |batch| {
             let (mut answers, mut cost) = (Vec::new(), 0);
             for (at, mut record) in batch {
-                record.response.iter_mut().for_each(|text| text.reference = likelihoods[at]);
+                record
+                    .response
+                    .iter_mut()
+                    .for_each(|text| text.reference = likelihoods.get(&at).copied());
                 cost += costs.charge(&turn[at]);
-                answers.push((turn[at].item, record));
+                answers.push((turn[at].item(), record));
             }
             sink.add(&checker.check(answers, sink.writer.manifest())?, cost)
         })?;
@@ -52,7 +55,9 @@ pub(super) fn score<'a>(
 }
 
 fn are_fellow_parts(a: &Task, b: &Task) -> bool {
-    a.item.whole_id() == b.item.whole_id() && a.key() == Key { place: a.place, ..b.key() }
+    a.is_part
+        && a.key() == Key { place: a.place(), ..b.key() }
+        && a.item().whole_id() == b.item().whole_id()
 }
 
 /// Shares of `size` tasks, and more where an item's parts would be split.
@@ -69,17 +74,17 @@ fn references(
     tasks: &[Task],
     scoring: Scoring,
     meter: &mut Meter,
-) -> Result<Vec<Option<Likelihood>>> {
-    let mut found = vec![None; tasks.len()];
-    let is_asked = |&at: &usize| scoring.scores_reference(tasks[at].item);
+) -> Result<HashMap<usize, Likelihood>> {
+    let mut found = HashMap::new();
+    let is_asked = |&at: &usize| scoring.scores_reference(&tasks[at].item());
     let places: Vec<usize> = (0..tasks.len()).filter(is_asked).collect();
-    let items: Vec<&Item> = places.iter().map(|&at| tasks[at].item).collect();
-    if !items.is_empty() {
+    if !places.is_empty() {
+        let id = |at: usize| tasks[places[at]].item().id.clone();
         let request = |at: usize| tasks[places[at]].request();
-        meter.score(&items, request, |batch| {
+        meter.score(places.len(), id, request, |batch| {
             for scored in batch {
                 let (logprob, tokens) = (scored.logprobs[0], scored.continuation_tokens[0]);
-                found[places[scored.index]] = Some(Likelihood { logprob, tokens });
+                found.insert(places[scored.index], Likelihood { logprob, tokens });
             }
             Ok(())
         })?;
@@ -95,16 +100,16 @@ fn write(
     mut on_batch: impl FnMut(Vec<(usize, Record)>) -> Result<()>,
 ) -> Result<()> {
     let share = |a: &Task, b: &Task| {
-        are_fellow_parts(a, b) && scoring.prompt_id(a.item) == scoring.prompt_id(b.item)
+        are_fellow_parts(a, b) && scoring.prompt_id(&a.item()) == scoring.prompt_id(&b.item())
     };
     let mut prompts: Vec<Range<usize>> = Vec::new();
     for sharing in tasks.chunk_by(share) {
         let start = prompts.last().map_or(0, |last| last.end);
         prompts.push(start..start + sharing.len());
     }
-    let items: Vec<&Item> = prompts.iter().map(|places| tasks[places.start].item).collect();
+    let id = |at: usize| tasks[prompts[at].start].item().id.clone();
     let generation = |at: usize| generation(&tasks[prompts[at].start], scoring);
-    meter.generate(&items, generation, |batch| {
+    meter.generate(prompts.len(), id, generation, |batch| {
         let mut records = Vec::new();
         for Generated { index, text, ending, prompt_tokens, new_tokens, added_tokens } in batch {
             // The text is to show that it begins inside the reasoning.
@@ -115,7 +120,7 @@ fn write(
                 prompt_tokens,
                 added_tokens,
                 response: response.clone(),
-                ..tasks[at].record()
+                ..tasks[at].record(&tasks[at].item())
             };
             records.extend(prompts[index].clone().map(|at| (at, record(at))));
         }
@@ -125,13 +130,13 @@ fn write(
 
 /// Each prompt has draws of its own, which no selection of items changes.
 fn generation(task: &Task, scoring: Scoring) -> Result<Generation> {
-    let Task { item, variant, rotation, shots, .. } = *task;
-    let name = scoring.prompt_id(item);
+    let (item, Key { seed, rotation, .. }) = (task.shown(), task.key());
+    let name = scoring.prompt_id(&item);
     let sampling = scoring.temperature.map(|temperature| {
-        let hash = blake3::hash(format!("{} {rotation} {name}", variant.seed).as_bytes());
+        let hash = blake3::hash(format!("{seed} {rotation} {name}").as_bytes());
         let seed = u64::from_le_bytes(std::array::from_fn(|at| hash.as_bytes()[at]));
         Sampling { temperature, top_p: scoring.top_p.unwrap_or(1.0), seed }
     });
-    let plain = variant.prompter.generation(&variant.shown(item, rotation), shots)?;
+    let plain = task.variant.prompter.generation(&item, task.shots())?;
     Ok(Generation { sampling, ..plain })
 }

@@ -2,7 +2,7 @@
 
 use logitmark::benchmark::design::{Design, Factor};
 use logitmark::benchmark::{self, Loaded, MultiMethod, Scoring, Selection, Style};
-use logitmark::cases::{Cases, Cause};
+use logitmark::cases::{Case, Cases, Cause};
 use logitmark::record::Run;
 use serde_json::{Value, json};
 
@@ -30,7 +30,17 @@ pub fn obedient() -> Fake {
 }
 
 fn causes(runs: &[&Run]) -> Vec<Option<Cause>> {
-    Cases::of(runs).unwrap()[0].all.iter().map(|case| case.cause).collect()
+    of_each(runs, |case| case.cause)
+}
+
+fn of_each<T>(runs: &[&Run], take: impl Fn(&Case) -> T) -> Vec<T> {
+    let (cases, mut all) = (Cases::of(runs).unwrap().swap_remove(0), Vec::new());
+    let add = |_, case: &Case| {
+        all.push(take(case));
+        Ok(())
+    };
+    cases.visit(&cases.places(), add).unwrap();
+    all
 }
 
 pub fn lines(text: &str) -> Vec<Value> {
@@ -112,14 +122,15 @@ fn probabilities_rank_as_the_prediction_does_in_every_method() {
             -(text.len() as f64) * (0.2 + f64::from(noise) / 100.0)
         });
         let run = fake.finish(&data).0;
-        for case in &Cases::of(&[&run]).unwrap()[0].all {
+        let checked = of_each(&[&run], |case| {
             let shares = case.probabilities(run.manifest.benchmark.scoring);
             let best = (0..shares.len()).max_by(|&a, &b| shares[a].total_cmp(&shares[b])).unwrap();
             assert!(shares.iter().all(|share| (0.0..=1.0 + 1e-9).contains(share)));
             let prediction = &case.outcome().mark.prediction;
             let is_picked = prediction.contains(logitmark::dataset::letter(best));
             assert!(is_picked || scoring.multi == Some(MultiMethod::Sets) && shares[best] < 0.9);
-        }
+        });
+        assert_eq!(checked.len(), data.items.len());
     }
 }
 

@@ -54,7 +54,7 @@ fn a_gaokao_item_has_a_part_for_each_key_and_stays_whole() {
     );
     assert!(items.iter().all(|item| item.points == Some(6.0)) && items[1].question == passage);
     let first = Selection { limit: Some(1), ..Selection::default() };
-    assert_eq!(load_file("q.json", &text, &first).unwrap().items, items[..2]);
+    assert_eq!(load_file("q.json", &text, &first).unwrap().items[..], items[..2]);
     let unnumbered = gaokao_file(&[("Sky? A. a B. b", json!(["A", "B", "A"]))]);
     assert_refused(load_file("q.json", unnumbered, &Selection::default()), &["entry 1", "3 keys"]);
 }

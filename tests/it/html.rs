@@ -116,7 +116,7 @@ fn a_comparison_shows_the_trend_and_the_flips_and_a_sweep_its_unstable_items() {
     );
     assert!(page(&folder, "compare 100 200 500 --pool").contains("Spread across runs"));
 
-    (data.design.seeds, data.items) = (3, data.items[..4].to_vec());
+    (data.design.seeds, data.items) = (3, data.items.select(0..4));
     data.items[2].options[3] = "Both A and B".into();
     let mut first_letter = Fake::scripted(|_, text| if text == " A" { -0.1 } else { -3.0 });
     first_letter.run(&data, &folder.path("sweep")).unwrap();

@@ -17,6 +17,7 @@ mod extract;
 mod fuzz;
 mod generating;
 mod generation;
+mod growth;
 mod html;
 mod hub;
 mod inspect;

@@ -152,7 +152,7 @@ fn too_little_memory_is_named() {
         let (_, err) = texts(3, folder.command("ulimit -d 60000", arguments).output().unwrap());
         assert!(err.lines().last().unwrap().contains(words), "{err}");
     };
-    expect("inspect quiz.csv", "lack of memory");
+    expect("inspect quiz.csv --corpus quiz.csv", "lack of memory");
 
     Tiny { context: 1 << 20, ..Tiny::new(Arch::Llama) }.write(folder.path("long.gguf"));
     let request = serde_json::json!({"prompt": "a b ".repeat(40_000), "continuations": ["c"]});

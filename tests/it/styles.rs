@@ -31,7 +31,7 @@ fn passage(row: usize, said: &str, keys: &str, distinct: bool) -> Vec<Item> {
 }
 
 fn of_items(items: Vec<Item>) -> Loaded {
-    Loaded { items, ..exam(&[("law", 0, 0)]) }
+    Loaded { items: items.into(), ..exam(&[("law", 0, 0)]) }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::dice::Dice;
 use crate::benchmark::Shots;
 use crate::benchmark::shots::Pools;
-use crate::dataset::{Item, fingerprint};
+use crate::dataset::{Item, Items, fingerprint};
 
 /// The solved examples that the benchmark's own prompts do not show.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -19,11 +19,11 @@ pub struct Spare {
 
 impl Spare {
     /// What follows the first `shots` of each pool, and `more`, without any that is a scored item.
-    pub(in crate::benchmark) fn new<'a>(
+    pub(in crate::benchmark) fn new(
         pools: &Pools,
         shots: usize,
         more: Vec<Item>,
-        scored: impl Iterator<Item = &'a Item>,
+        scored: &Items,
     ) -> Self {
         let mut spare = Self::default();
         let rest = |pool: &[Item]| pool.get(shots..).unwrap_or_default().to_vec();
@@ -37,7 +37,7 @@ impl Spare {
             spare.by_subject.entry(example.subject.clone()).or_default().push(example);
         }
         if !spare.is_empty() {
-            let scored: HashSet<_> = scored.map(fingerprint).collect();
+            let scored: HashSet<_> = scored.stream().map(|item| fingerprint(&item)).collect();
             for pool in spare.by_subject.values_mut().chain([&mut spare.shared]) {
                 pool.retain(|example| !scored.contains(&fingerprint(example)));
             }

@@ -13,7 +13,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::{Benchmark, Loaded, Scoring, Shots, Style};
-use crate::dataset::Item;
+use crate::dataset::{Item, Items};
 use crate::error::refuse;
 pub(crate) use dice::Dice;
 pub use draw::Spare;
@@ -85,6 +85,14 @@ impl Design {
         if self.cyclic { movable(item, scoring).max(1) } else { 1 }
     }
 
+    /// The same for each of the items.
+    pub(crate) fn all_orders(&self, items: &Items, scoring: Scoring) -> Vec<u8> {
+        match self.cyclic {
+            true => items.stream().map(|item| self.orders(&item, scoring) as u8).collect(),
+            false => vec![1; items.len()],
+        }
+    }
+
     /// What a seed may change, with the default filled in.
     pub fn factors(&self) -> BTreeSet<Factor> {
         self.vary.clone().unwrap_or([Factor::Shots, Factor::Options].into())
@@ -132,7 +140,7 @@ impl Loaded {
             Factor::Shots if self.spare.can_redraw(&self.shots) => Some(Factor::Shots),
             Factor::Shots | Factor::ShotOrder => can_reorder.then_some(Factor::ShotOrder),
             Factor::Options => {
-                self.items.iter().any(|item| movable(item, scoring) > 1).then_some(factor)
+                self.items.stream().any(|item| movable(&item, scoring) > 1).then_some(factor)
             }
             Factor::Wording => (self.benchmark.worded(1) != self.benchmark).then_some(factor),
             Factor::Sampling => scoring.temperature.map(|_| factor),
@@ -168,11 +176,11 @@ impl Loaded {
                 Vec::from_iter(reasons).join(", and ")
             );
         }
-        if design.cyclic && self.items.iter().all(|item| movable(item, scoring) < 2) {
+        if design.cyclic && self.items.stream().all(|item| movable(&item, scoring) < 2) {
             refuse!("--orders cyclic has nothing to rotate in {name}: {}", self.why_options_stay());
         }
         if !design.debias.is_empty() {
-            if scoring.style() != Style::Letters || self.items.iter().all(|item| item.multi) {
+            if scoring.style() != Style::Letters || self.items.stream().all(|item| item.multi) {
                 refuse!("--debias corrects single-choice answers by letter, and {name} has none");
             }
             if scoring.cot && design.debias.contains(&Correction::Contextual) {
@@ -181,7 +189,7 @@ impl Loaded {
                 );
             }
             if design.debias.contains(&Correction::Pride)
-                && probes(self.items.iter().enumerate(), scoring).is_empty()
+                && probes(self.items.stream().enumerate(), scoring).is_empty()
             {
                 refuse!(
                     "--debias pride has nothing to rotate in {name}: {}",

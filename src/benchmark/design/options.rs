@@ -1,6 +1,6 @@
 //! Reorders an item's options without changing what any of them means.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -76,10 +76,14 @@ pub fn arranged<'a>(item: &'a Item, order: &str) -> Cow<'a, Item> {
 
 /// The places of the items that PriDe rotates, ascending: for each count of options, a twentieth of
 /// the single-choice items whose options can all move.
-pub fn probes<'a>(items: impl Iterator<Item = (usize, &'a Item)>, scoring: Scoring) -> Vec<usize> {
+pub fn probes(
+    items: impl Iterator<Item = (usize, impl Borrow<Item>)>,
+    scoring: Scoring,
+) -> Vec<usize> {
     let mut by_options = BTreeMap::<usize, Vec<_>>::new();
-    for (place, item) in items.filter(|(_, item)| !item.multi) {
-        let count = movable(item, scoring);
+    for (place, item) in items {
+        let item: &Item = item.borrow();
+        let count = if item.multi { 0 } else { movable(item, scoring) };
         if count > 1 && count == item.options.len() {
             let lot = Dice::new(0, "probes", &item.id).roll();
             by_options.entry(count).or_default().push((lot, place));

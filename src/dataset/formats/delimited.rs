@@ -7,11 +7,13 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::grid::{self, Line};
+use super::text::Text;
 use super::{MAX_ROW_BYTES, Table, check_column, check_row_size, is_blank};
 use crate::dataset::{Layout, MAX_COLUMNS};
 use crate::error::refuse;
 
-pub fn table(text: String, layout: &Layout) -> Result<Table<'static>> {
+/// `text` is the first piece of the file, and `more` has the others.
+pub fn table<'a>(text: String, more: Text<'a>, layout: &Layout) -> Result<Table<'a>> {
     let separator = match layout.separator.as_deref() {
         Some("tab" | "\\t") => b'\t',
         Some(one) if one.len() == 1 && !"\"\r\n".contains(one) => one.as_bytes()[0],
@@ -19,7 +21,7 @@ pub fn table(text: String, layout: &Layout) -> Result<Table<'static>> {
         None => guess_separator(&text, layout),
     };
     let mut quoting = None;
-    let checked = records(text.into(), separator).map(move |record| {
+    let checked = records(text.into(), Some(more), separator).map(move |record| {
         let (line, quoted) = record?;
         let is_unsound =
             |raw: &String| !quoting.get_or_insert_with(|| sound_quoting(separator)).is_match(raw);
@@ -40,7 +42,8 @@ pub fn table(text: String, layout: &Layout) -> Result<Table<'static>> {
 /// The separator under which the first lines look most like questions.
 fn guess_separator(text: &str, layout: &Layout) -> u8 {
     let score = |separator: &u8| {
-        let lines = records(text.into(), *separator).map_while(Result::ok).map(|(line, _)| line);
+        let lines =
+            records(text.into(), None, *separator).map_while(Result::ok).map(|(line, _)| line);
         grid::likeness(&lines.filter(Line::has_text).take(grid::SAMPLE).collect::<Vec<_>>(), layout)
     };
     // A tie goes to the last.
@@ -48,12 +51,16 @@ fn guess_separator(text: &str, layout: &Layout) -> u8 {
 }
 
 /// Each record and, if it has a quotation mark, its text as written.
-fn records(text: Cow<str>, separator: u8) -> impl Iterator<Item = Result<(Line, Option<String>)>> {
+fn records<'a>(
+    text: Cow<'a, str>,
+    more: Option<Text<'a>>,
+    separator: u8,
+) -> impl Iterator<Item = Result<(Line, Option<String>)>> {
     let mut reader = csv::ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
         .delimiter(separator)
-        .from_reader(Rest { text, start: 0, shown: 0 });
+        .from_reader(Rest { text, more, failure: None, start: 0, shown: 0 });
     let mut record = csv::StringRecord::new();
     // The parser's own line count lags after empty lines and CRLF.
     let mut lines = 1;
@@ -62,6 +69,7 @@ fn records(text: Cow<str>, separator: u8) -> impl Iterator<Item = Result<(Line, 
         let found = reader.read_record(&mut record);
         let length = (reader.position().byte() - before) as usize;
         let rest = reader.get_mut();
+        rest.failure.take().map_or(Ok(()), Err)?;
         let text = &rest.text[rest.start..];
         let blank = text.bytes().take(length).take_while(|byte| b"\r\n".contains(byte));
         let number = lines + blank.filter(|byte| *byte == b'\n').count();
@@ -72,7 +80,7 @@ fn records(text: Cow<str>, separator: u8) -> impl Iterator<Item = Result<(Line, 
         lines += text[..length].matches('\n').count();
         let raw = text[..length].trim_matches(['\r', '\n']);
         let quoted = raw.contains('"').then(|| raw.to_owned());
-        rest.advance(length);
+        rest.start += length;
         Ok(Some((line_of(number, record.iter())?, quoted)))
     };
     std::iter::from_fn(move || next().transpose())
@@ -81,21 +89,25 @@ fn records(text: Cow<str>, separator: u8) -> impl Iterator<Item = Result<(Line, 
 /// The text from the record that is being read on.
 struct Rest<'a> {
     text: Cow<'a, str>,
+    more: Option<Text<'a>>,
+    /// Why there is no more, if not because the file has ended.
+    failure: Option<anyhow::Error>,
     start: usize,
     /// How far the parser has read ahead.
     shown: usize,
 }
 
 impl Rest<'_> {
-    /// Lets go of what has been read, so that a file and its items are not both held whole.
-    fn advance(&mut self, length: usize) {
-        self.start += length;
-        if let Cow::Owned(text) = &mut self.text
-            && self.start > text.len() / 4
-        {
-            text.drain(..self.start);
-            text.shrink_to_fit();
-            (self.shown, self.start) = (self.shown - self.start, 0);
+    /// Lets go of what has been read, and takes the next piece.
+    fn refill(&mut self) {
+        match self.more.as_mut().and_then(Text::next) {
+            Some(Ok(piece)) => {
+                self.text.to_mut().drain(..self.start);
+                self.text.to_mut().push_str(&piece);
+                (self.shown, self.start) = (self.shown - self.start, 0);
+            }
+            Some(Err(error)) => (self.more, self.failure) = (None, Some(error)),
+            None => {}
         }
     }
 }
@@ -103,6 +115,9 @@ impl Rest<'_> {
 impl Read for Rest<'_> {
     /// Shows no more of a record than proves it too long.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.shown == self.text.len() {
+            self.refill();
+        }
         let end = self.text.len().min(self.start + MAX_ROW_BYTES + 1);
         (&self.text.as_bytes()[self.shown..end]).read(buffer).inspect(|count| self.shown += count)
     }

@@ -6,20 +6,40 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use regex::{Captures, Regex};
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::json_stream::values;
+use super::text::Text;
 use super::{Cell, Row, Table, Visit, check_row_size};
 use crate::dataset::{Layout, MAX_DEPTH, header};
 use crate::error::{OrRefuse, refuse};
 
-pub fn visit(text: &str, layout: &Layout, visit: Visit) -> Result<()> {
-    let text = &*without_nan(text);
+const INVALID: &str = "it is not valid JSON";
+
+/// `text` is the first piece of the file, and `more` has the others. JSON Lines are read as they
+/// come, and one large value is held whole.
+pub fn visit(mut text: String, more: Text, layout: &Layout, visit: Visit) -> Result<()> {
+    let is_several = |text: &str| {
+        let values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+        values.map_while(Result::ok).nth(1).is_some()
+    };
+    if !more.is_over() && is_several(&without_nan(&text)) {
+        let pieces = [Ok(text)].into_iter().chain(more);
+        let pieces = pieces.map(|piece| Ok(without_nan(&piece?).into_owned()));
+        return visit(lines(values(pieces, INVALID).map(|found| {
+            let (value, last): (Box<RawValue>, _) = found?;
+            line(&value, last - value.get().matches('\n').count())
+        })));
+    }
+    for piece in more {
+        text += &piece?;
+    }
+    let text = &*without_nan(&text);
     let values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
-    let values =
-        values.collect::<Result<Vec<_>, _>>().or_refuse(|| "it is not valid JSON".into())?;
+    let values = values.collect::<Result<Vec<_>, _>>().or_refuse(|| INVALID.into())?;
     let [only] = values[..] else {
-        return visit(lines(text, values));
+        return visit(lines(rows(text, values)));
     };
     if only.get().starts_with('[') {
         return visit(entries(None, serde_json::from_str(only.get())?));
@@ -53,7 +73,7 @@ pub fn visit(text: &str, layout: &Layout, visit: Visit) -> Result<()> {
         let by_column =
             fields.len() > 1 && fields.iter().all(|(_, value)| value.get().starts_with(['[', '{']));
         let table = if by_column { transposed(fields_of(only, "line", 1)?) } else { None };
-        return visit(table.unwrap_or_else(|| lines(text, values)));
+        return visit(table.unwrap_or_else(|| lines(rows(text, values))));
     }
     // Questions under their ids.
     let rows = fields.into_iter().zip(1..).map(|((id, value), number)| {
@@ -108,14 +128,21 @@ fn transposed(fields: Vec<(String, Cell)>) -> Option<Table<'static>> {
 }
 
 /// `values` are slices of `text`.
-fn lines<'a>(text: &'a str, values: Vec<&'a RawValue>) -> Table<'a> {
+fn rows<'a>(text: &'a str, values: Vec<&'a RawValue>) -> impl Iterator<Item = Result<Row>> {
     let (mut counted, mut number) = (0, 1);
-    let rows = values.into_iter().map(move |value| {
+    values.into_iter().map(move |value| {
         let start = value.get().as_ptr().addr() - text.as_ptr().addr();
         number += text[counted..start].matches('\n').count();
         counted = start;
-        Ok(Row::from_fields(number, object(value, "line", number)?))
-    });
+        line(value, number)
+    })
+}
+
+fn line(value: &RawValue, number: usize) -> Result<Row> {
+    Ok(Row::from_fields(number, object(value, "line", number)?))
+}
+
+fn lines<'a>(rows: impl Iterator<Item = Result<Row>> + 'a) -> Table<'a> {
     Table { title: None, unit: "line", remarks: vec!["JSON Lines".into()], rows: Box::new(rows) }
 }
 

@@ -3,6 +3,7 @@
 mod delimited;
 pub(super) mod grid;
 mod json;
+mod json_stream;
 mod parquet;
 pub(super) mod text;
 mod workbook;
@@ -14,6 +15,8 @@ use anyhow::{Context, Result};
 use super::{DataFile, Layout, MAX_COLUMNS};
 use crate::error::refuse;
 pub use json::parse_cell as parse_json;
+pub use json_stream::values as json_values;
+use text::Text;
 
 /// Numbers and truth values are text too, as typed. A missing value is empty text.
 #[derive(Debug, Clone, PartialEq)]
@@ -132,20 +135,25 @@ type Visit<'a> = &'a mut dyn FnMut(Table) -> Result<()>;
 
 /// Hands over each of the file's tables. Content decides the format, as endings are often wrong.
 pub fn visit_tables(file: &DataFile, layout: &Layout, visit: Visit) -> Result<()> {
-    let bytes = file.bytes()?;
-    if bytes.starts_with(b"PAR1") {
-        return parquet::visit(bytes, visit);
+    let mut content = file.open()?;
+    let head = content.head(64)?;
+    if head.starts_with(b"PAR1") {
+        return match content.file() {
+            Some(file) => parquet::visit(file.try_clone()?, visit),
+            None => parquet::visit(content.bytes()?, visit),
+        };
     }
-    if bytes.starts_with(b"PK\x03\x04") {
-        return workbook::visit(&bytes, layout, visit);
+    if head.starts_with(b"PK\x03\x04") {
+        return workbook::visit(&content.bytes()?, layout, visit);
     }
-    if bytes.starts_with(b"\xD0\xCF\x11\xE0") {
+    if head.starts_with(b"\xD0\xCF\x11\xE0") {
         refuse!("it is an old or password-protected Excel file; save it as plain xlsx or CSV");
     }
-    if bytes.starts_with(b"version https://git-lfs") {
+    if head.starts_with(b"version https://git-lfs") {
         refuse!("it is a Git LFS pointer; fetch the data with `git lfs pull`");
     }
-    let (text, encoding) = text::decode(&bytes, layout.encoding.as_deref())?;
+    let mut rest = Text::new(content.reader()?, layout.encoding.as_deref())?;
+    let (text, encoding) = (rest.next().transpose()?.unwrap_or_default(), rest.encoding.name());
     let mut visit = |mut table: Table| {
         table.remarks.insert(1, encoding.into());
         visit(table)
@@ -156,10 +164,8 @@ pub fn visit_tables(file: &DataFile, layout: &Layout, visit: Visit) -> Result<()
         _ => start.strip_prefix('[').unwrap_or(start).trim_start().starts_with("{\""),
     };
     if is_json {
-        json::visit(&text, layout, &mut visit)
+        json::visit(text, rest, layout, &mut visit)
     } else {
-        let text = text.into_owned();
-        drop(bytes);
-        visit(delimited::table(text, layout)?)
+        visit(delimited::table(text, rest, layout)?)
     }
 }

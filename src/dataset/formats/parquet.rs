@@ -3,8 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::Result;
-use bytes::Bytes;
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
 use parquet::record::Field;
 
 use super::{Cell, Row, Table, Visit, check_row_size};
@@ -12,15 +11,15 @@ use crate::dataset::files::check_size;
 use crate::dataset::{MAX_DEPTH, MAX_ITEMS};
 use crate::error::{OrRefuse, refuse};
 
-pub fn visit(bytes: Bytes, visit: Visit) -> Result<()> {
+pub fn visit(file: impl ChunkReader + 'static, visit: Visit) -> Result<()> {
     // The library panics on some damaged files.
-    catch_unwind(AssertUnwindSafe(|| read(bytes, visit)))
+    catch_unwind(AssertUnwindSafe(|| read(file, visit)))
         .ok()
         .or_refuse(|| "it is a damaged Parquet file".into())?
 }
 
-fn read(bytes: Bytes, visit: Visit) -> Result<()> {
-    let reader = SerializedFileReader::new(bytes)?;
+fn read(file: impl ChunkReader + 'static, visit: Visit) -> Result<()> {
+    let reader = SerializedFileReader::new(file)?;
     let metadata = reader.metadata();
     if metadata.file_metadata().num_rows() > MAX_ITEMS as i64 {
         refuse!("it has more than the limit of {MAX_ITEMS} rows");

@@ -27,6 +27,7 @@ pub struct Fake {
     /// Fails on the request with this index.
     pub fail_at: Option<usize>,
     pub prompts: Vec<String>,
+    pub keeps_prompts: bool,
     /// How many it has scored.
     pub continuations: usize,
     /// Gives each continuation's log-probability instead.
@@ -59,6 +60,7 @@ impl Fake {
             probabilities: (0.75, 0.05),
             fail_at: None,
             prompts: Vec::new(),
+            keeps_prompts: true,
             continuations: 0,
             script: None,
             stop: Stop::default(),
@@ -150,7 +152,7 @@ impl Scorer for Fake {
             usage.logit_rows += 1;
             batch.insert(0, self.answer(index, &request));
             self.continuations += request.continuations.len();
-            self.prompts.push(request.prompt);
+            self.prompts.extend(self.keeps_prompts.then_some(request.prompt));
             if batch.len() == 3 {
                 on_batch(std::mem::take(&mut batch))?;
             }

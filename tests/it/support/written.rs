@@ -26,6 +26,7 @@ pub fn store(path: &Path, items: &[Item], answers: &[impl AsRef<str>]) -> Run {
     manifest.format = FORMAT;
     manifest.model.name = format!("model-{}", path.file_name().unwrap().display());
     manifest.benchmark.scoring.style = Some(Style::Generate);
+    let items = &items.to_vec().into();
     manifest.data_hash = data_hash(items, &Shots::new());
     let record = |(item, answer): (&Item, &str)| -> Record {
         let record = json!({
