@@ -1,11 +1,11 @@
-"""Measures each command on inputs of three sizes, and on inputs past the limits.
+"""Measures each command on inputs of four sizes, and on inputs past the limits.
 
-python3 scripts/stress.py                  # 100 items, MMLU's 14,042, and ten times that
+python3 scripts/stress.py                  # 100 items, MMLU's 14,042, twice and ten times that
 python3 scripts/stress.py --items 1000000 --commands inspect,prompts
 
 The model is tiny and random, so that the time is the program's own. Times are CPU seconds, which
-other work on the machine hardly moves. It fails if a time grows faster than its input, or if an
-oversized input is not refused quickly.
+other work on the machine hardly moves. It fails if an oversized input is not refused quickly, or
+if between the last two sizes a time grows faster than its input or memory is not nearly flat.
 """
 
 import argparse
@@ -22,6 +22,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +51,8 @@ COMMANDS = {
 # How much faster than its input a time may grow, and how long a refusal may take.
 SLACK = 1.5
 REFUSAL_SECONDS = 5
+# The memory that each further item may take, in all but the search of a corpus.
+MOST_BYTES_AN_ITEM = 500
 
 
 @dataclass
@@ -182,10 +185,19 @@ def check_growth(program: Path, root: Path, sizes: list[int], names: list[str]) 
         cells = (f"{cost.seconds:>9.2f} s {cost.megabytes:>6.0f} MB" for cost in costs)
         print(f"{name:<10}" + "".join(cells), flush=True)
         faults += [f"{name}: {cost.message}" for cost in costs if cost.status]
-        each = [cost.seconds / items for cost, items in zip(costs, sizes, strict=True)]
-        if costs[-1].seconds > 1 and each[-1] > SLACK * min(each):
-            faults.append(f"{name} grows faster than its input")
+        if len(sizes) > 1:
+            faults += [f"{name} {fault}" for fault in judge_growth(name, costs[-2:], sizes[-2:])]
     return faults
+
+
+def judge_growth(name: str, costs: list[Cost], sizes: list[int]) -> Iterator[str]:
+    """Both sizes should be over the 16,000 items that stay in memory, which is quicker."""
+    (small, large), (few, many) = costs, sizes
+    if large.seconds > 1 and large.seconds / many > SLACK * small.seconds / few:
+        yield "grows faster than its input"
+    each = (large.megabytes - small.megabytes) * 1e6 / (many - few)
+    if each > MOST_BYTES_AN_ITEM and name != "leaks":
+        yield f"takes {each:.0f} bytes for each further item"
 
 
 def check_limits(program: Path, root: Path) -> list[str]:
@@ -201,7 +213,7 @@ def check_limits(program: Path, root: Path) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logitmark", type=Path, default=ROOT / "target/release/logitmark")
-    parser.add_argument("--items", default="100,14042,140420", help="the sizes, ascending")
+    parser.add_argument("--items", default="100,14042,28084,140420", help="the sizes, ascending")
     parser.add_argument("--commands", default=",".join([*COMMANDS, "limits"]))
     args = parser.parse_args()
     program, names = args.logitmark.resolve(), args.commands.split(",")
