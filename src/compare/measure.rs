@@ -86,7 +86,28 @@ impl<'a> Measure<'a> {
         if kind == Metric::BertScore && (1..sheets.len()).any(|at| bert(at) != bert(0)) {
             refuse!("the runs' BERTScores are by different models or layers, and do not compare");
         }
-        Ok(Self { scope: Scope { metric, group, average, items: items.len(), kind }, first, items })
+        let scope = Scope { metric, group, average, items: items.len(), kind };
+        let measure = Self { scope, first, items };
+        if kind == Metric::Perplexity {
+            sheets[1..].iter().try_for_each(|sheet| measure.check_tokens(&sheets[0], sheet))?;
+        }
+        Ok(measure)
+    }
+
+    /// A perplexity is by the token, so a finer tokenizer would pass for a better model. Another
+    /// prompt changes only how a reference begins.
+    fn check_tokens(&self, base: &Sheet, run: &Sheet) -> Result<()> {
+        let [ours, theirs] = [base, run]
+            .map(|sheet| self.values(sheet).iter().map(|share| share.weight).sum::<f64>());
+        if (ours - theirs).abs() > self.items.len() as f64 {
+            refuse!(
+                "the references are {ours:.0} tokens to {} and {theirs:.0} to {}: perplexities \
+                 compare only under one tokenizer",
+                printable(&base.name),
+                printable(&run.name)
+            );
+        }
+        Ok(())
     }
 
     /// The same metric in each subject.

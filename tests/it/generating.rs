@@ -178,6 +178,19 @@ fn a_difference_in_perplexity_is_that_of_the_two_figures() {
 }
 
 #[test]
+fn perplexities_under_two_tokenizers_are_not_compared() {
+    let data = dictation(&[("a", "eleven bytes"), ("b", "and a few more")], &Selection::default());
+    let [fine, coarse] = [1, 4]
+        .map(|bytes_a_token| Fake { bytes_a_token, ..Fake::writing(dictated) }.finish(&data).0);
+    let compare = |metric: &str| {
+        let question = Question { metrics: vec![metric.into()], ..Question::default() };
+        Comparisons::new(&[&fine, &coarse], &question)
+    };
+    assert_refused(compare("perplexity"), &["28 tokens", "and 8 to", "one tokenizer"]);
+    assert_eq!(compare("rougeL").unwrap().comparisons[0].difference.value, 0.0);
+}
+
+#[test]
 fn misses_are_sorted_by_their_cause() {
     let said = [
         "The answer is B",

@@ -38,6 +38,8 @@ pub struct Fake {
     pub generations: Vec<Generation>,
     pub template: Option<&'static str>,
     pub chat: bool,
+    /// Of continuations.
+    pub bytes_a_token: usize,
 }
 
 impl Fake {
@@ -68,6 +70,7 @@ impl Fake {
             generations: Vec::new(),
             template: None,
             chat: false,
+            bytes_a_token: 1,
         }
     }
 
@@ -107,11 +110,12 @@ impl Fake {
             None if said().starts_with(letter(option)) => high.ln(),
             None => low.ln(),
         };
+        let tokens = |text: &String| text.len().div_ceil(self.bytes_a_token);
         Scored {
             index,
             logprobs: (0..request.continuations.len()).map(logprob).collect(),
             prompt_tokens: request.prompt.len(),
-            continuation_tokens: request.continuations.iter().map(String::len).collect(),
+            continuation_tokens: request.continuations.iter().map(tokens).collect(),
             added_tokens: request.prompt.matches("<think>").count(),
         }
     }
