@@ -28,6 +28,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SUBJECTS = 57
+SHARDS = 10
 WORDS = ["river", "law", "cell", "market", "force", "number", "king", "water", "the", "of"]
 WIDTH = 32
 # In an order in which each finds the files that it needs.
@@ -43,8 +44,7 @@ COMMANDS = {
     "compare": "compare a b",
     "cases": "cases a b --format jsonl",
     "export": "export lm-eval a",
-    "shard": "run -m ../a.gguf quiz.csv --out part --shard 0/1 --threads 1",
-    "merge": "merge part --out whole",
+    "merge": "merge --out whole " + " ".join(f"part{shard}" for shard in range(SHARDS)),
     "mark": "mark quiz.csv --responses responses.jsonl --out marked",
     "leaks": "inspect quiz.csv --corpus responses.jsonl",
 }
@@ -175,12 +175,21 @@ def write_oversized(folder: Path) -> dict[str, str]:
     }
 
 
+def run_shards(program: Path, folder: Path) -> None:
+    for shard in range(SHARDS):
+        command = f"run -m ../a.gguf quiz.csv --out part{shard} --shard {shard}/{SHARDS}"
+        measure(program, f"{command} --threads 1", folder, "shard")
+
+
 def check_growth(program: Path, root: Path, sizes: list[int], names: list[str]) -> list[str]:
     for items in sizes:
         write_quiz(root / str(items), items)
     print(f"{'items':<10}" + "".join(f"{items:>21,}" for items in sizes))
     faults = []
     for name in names:
+        if name == "merge":
+            for items in sizes:
+                run_shards(program, root / str(items))
         costs = [measure(program, COMMANDS[name], root / str(items), name) for items in sizes]
         cells = (f"{cost.seconds:>9.2f} s {cost.megabytes:>6.0f} MB" for cost in costs)
         print(f"{name:<10}" + "".join(cells), flush=True)

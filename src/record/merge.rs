@@ -13,6 +13,7 @@ use super::{Keys, Manifest, Variation, Writer, draws, extent, items, log, manife
 use crate::benchmark::Shard;
 use crate::dataset::first_few;
 use crate::error::{OrRefuse, refuse};
+use crate::shelf::Filler;
 
 /// More missing shards than this are counted, and not named.
 const MOST_NAMED: usize = 100;
@@ -34,8 +35,9 @@ pub fn merge(shards: &[PathBuf], out: &Path) -> Result<()> {
     let (items, shots) = items::read(first.path, &first.manifest.data_hash)?;
     let whole = whole_manifest(&parts)?;
 
-    let (mut logs, mut keys, mut unfinished) =
-        (Vec::<log::Log>::new(), Keys::default(), Vec::new());
+    // One list for all shards: each may be short enough to be held, and their sum not.
+    let (mut stored, mut starts) = (Filler::default(), Vec::new());
+    let (mut slots, mut keys, mut unfinished) = (Vec::<Slot>::new(), Keys::default(), Vec::new());
     for Part { path, manifest } in &parts {
         let log = log::read(path, &items, manifest.benchmark.scoring)?;
         let (found, planned) = (log.slots.len(), manifest.shards.values().sum::<usize>());
@@ -44,20 +46,20 @@ pub fn merge(shards: &[PathBuf], out: &Path) -> Result<()> {
             unfinished.push(format!("{names} has {found} of {planned} records in {path}"));
         }
         if let Some(key) = log.slots.iter().map(|slot| slot.key()).find(|&key| !keys.insert(key)) {
-            let other = logs.iter().position(|log| log.keys.contains(key)).expect("one had it");
+            let at = slots.iter().position(|slot| slot.key() == key).expect("a shard had it");
+            let other = starts.partition_point(|&start| start <= at) - 1;
             let (other, id) = (parts[other].path.display(), &items.read(key.place).id);
             refuse!("{other} and {} overlap: both have item {id}", path.display());
         }
-        logs.push(log);
+        let start = stored.len();
+        starts.push(start);
+        slots.extend(log.slots.iter().map(|slot| Slot::new(slot.key(), start + slot.number())));
+        log.records.into_iter().for_each(|record| stored.push(record));
     }
     check_all_there(&parts, unfinished)?;
-    let mut records: Vec<(Slot, u32)> = Vec::new();
-    for (log, part) in logs.iter_mut().zip(0..) {
-        records.extend(std::mem::take(&mut log.slots).into_iter().map(|slot| (slot, part)));
-    }
-    records.sort_unstable();
-    let slots = records.iter().map(|(slot, _)| *slot);
-    let (extent, _) = extent::settle(&whole, &items, &mut slots.collect());
+    let stored = stored.finish();
+    slots.sort_unstable();
+    let (extent, _) = extent::settle(&whole, &items, &mut slots.clone());
     if !(extent.complete || extent.sampled && extent.seeds == whole.variation.design.seeds) {
         refuse!("the shards do not add up to the run: give each the same command again");
     }
@@ -67,10 +69,10 @@ pub fn merge(shards: &[PathBuf], out: &Path) -> Result<()> {
     if drawn.exists() && writer.manifest().variation.design.seeds == extent.seeds {
         replace(&out.join(draws::FILE), |file| io::copy(&mut File::open(drawn)?, file).map(drop))?;
     }
-    records.retain(|(slot, _)| !done.contains(slot.key()));
-    for share in records.chunks(RECORDS_A_WRITE) {
-        let read = |&(slot, part): &(Slot, u32)| logs[part as usize].records.read(slot.number());
-        writer.append(&Vec::from_iter(share.iter().map(|record| read(record).into_owned())))?;
+    slots.retain(|slot| !done.contains(slot.key()));
+    for share in slots.chunks(RECORDS_A_WRITE) {
+        let read = |slot: &Slot| stored.read(slot.number()).into_owned();
+        writer.append(&Vec::from_iter(share.iter().map(read)))?;
     }
     writer.sync()?;
     writer.amend(|manifest| {
