@@ -103,6 +103,7 @@ fn headline(report: &Report) -> String {
     else {
         return match report.text {
             Some(_) => format!("{name}: too little is scored for a perplexity"),
+            None if report.items == 0 => format!("{name}: no item is scored yet"),
             None if report.written.is_some() => {
                 format!("{name}: {} answered, none marked", count(report.items, "item"))
             }

@@ -92,6 +92,7 @@ fn the_order_of_records_changes_nothing() {
 fn a_partial_run_says_so_in_every_form() {
     for (fail_at, items) in [(0, 0), (31, 30)] {
         let report = report_of(Fake { fail_at: Some(fail_at), ..Fake::new() }, &six_subjects());
+        assert_eq!(report.to_table().contains("no item is scored yet"), items == 0);
         assert_eq!((report.complete, report.items, report.planned_items), (false, items, 200));
         assert_eq!(kinds(&report), ["partial"]);
         for page in [report.to_table(), report.to_markdown()] {
