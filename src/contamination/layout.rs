@@ -4,6 +4,8 @@ use std::path::Path;
 
 use serde::de::IgnoredAny;
 
+use crate::dataset::line_end;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Layout {
     /// An item may run over several lines.
@@ -40,9 +42,4 @@ impl Layout {
             () => Self::Text,
         }
     }
-}
-
-/// Some programs on the Mac still end lines with a carriage return alone.
-pub(super) fn line_end(sample: &str) -> u8 {
-    if !sample.contains('\n') && sample.trim_end().contains('\r') { b'\r' } else { b'\n' }
 }

@@ -12,8 +12,8 @@ use flate2::read::MultiGzDecoder;
 use walkdir::WalkDir;
 
 use super::fold::safe_length;
-use super::layout::{self, Layout};
-use crate::dataset::guess_encoding;
+use super::layout::Layout;
+use crate::dataset::{guess_encoding, line_end};
 use crate::error::{OrRefuse, refuse};
 
 /// A longer line comes in several pieces.
@@ -118,7 +118,7 @@ impl<'a> Source<'a> {
             }
         };
         let sample = encoding.decode(&sample).0;
-        let line_end = layout::line_end(&sample);
+        let line_end = line_end(&sample);
         Ok(Self {
             path,
             packing,

@@ -29,7 +29,7 @@ mod table;
 pub(crate) use columns::plain;
 pub use faults::{Fault, faults, fingerprint};
 pub use files::{DataFile, Split};
-pub(crate) use formats::text::{Text, decode, guess_encoding};
+pub(crate) use formats::text::{Text, decode, guess_encoding, line_end};
 pub(crate) use formats::{Row, Table, json_values, visit_tables};
 pub(crate) use ids::{Ids, hash_of};
 pub(crate) use inline::between_markers;

@@ -154,9 +154,12 @@ fn a_fault_far_into_a_file_is_named_by_its_line() {
     let csv = fs::read(folder.path("quiz.csv")).unwrap();
     let row = json!({"question": "Which is it? ".repeat(5), "A": "x", "B": "y", "answer": "A"});
     let jsonl = format!("{row}\n").repeat(30_001).into_bytes();
+    let mac = Vec::from_iter(csv.iter().map(|&byte| if byte == b'\n' { b'\r' } else { byte }));
     for (name, sound, last, words) in [
         ("bytes.csv", &csv, &b"caf\xE9?,w,x,y,z,B"[..], "line 30002 has bytes that are not UTF-8"),
         ("key.csv", &csv, b"Which?,w,x,y,z,F", "line 30002: the key \"F\""),
+        ("mac.csv", &mac, b"Which?,w,x,y,z,F", "line 30002: the key \"F\""),
+        ("mac-bytes.csv", &mac, b"caf\xE9?,w,x,y,z,B", "line 30002 has bytes"),
         ("cut.jsonl", &jsonl, br#"{"question": "Wh"#, "line 30002"),
         (
             "key.jsonl",

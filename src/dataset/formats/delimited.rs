@@ -7,7 +7,7 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::grid::{self, Line};
-use super::text::Text;
+use super::text::{Text, line_end};
 use super::{MAX_ROW_BYTES, Table, check_column, check_row_size, is_blank};
 use crate::dataset::{Layout, MAX_COLUMNS};
 use crate::error::refuse;
@@ -56,6 +56,7 @@ fn records<'a>(
     more: Option<Text<'a>>,
     separator: u8,
 ) -> impl Iterator<Item = Result<(Line, Option<String>)>> {
+    let line_end = line_end(&text);
     let mut reader = csv::ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
@@ -72,12 +73,12 @@ fn records<'a>(
         rest.failure.take().map_or(Ok(()), Err)?;
         let text = &rest.text[rest.start..];
         let blank = text.bytes().take(length).take_while(|byte| b"\r\n".contains(byte));
-        let number = lines + blank.filter(|byte| *byte == b'\n').count();
+        let number = lines + blank.filter(|byte| *byte == line_end).count();
         check_row_size(length, "line", number)?;
         if !found? {
             return Ok(None);
         }
-        lines += text[..length].matches('\n').count();
+        lines += text[..length].matches(char::from(line_end)).count();
         let raw = text[..length].trim_matches(['\r', '\n']);
         let quoted = raw.contains('"').then(|| raw.to_owned());
         rest.start += length;

@@ -28,6 +28,7 @@ pub struct Text<'a> {
     reader: Option<Box<dyn Read + 'a>>,
     /// Decoded, and not handed over yet.
     waiting: String,
+    line_end: char,
     lines: usize,
 }
 
@@ -38,7 +39,8 @@ impl<'a> Text<'a> {
         let encoding = find_encoding(&sample, label)?;
         let reader = (sample.len() == SAMPLE_BYTES).then_some(reader);
         let (decoder, waiting) = (encoding.new_decoder(), String::new());
-        let mut text = Self { encoding, decoder, reader, waiting, lines: 0 };
+        let line_end = line_end(&encoding.decode(&sample).0).into();
+        let mut text = Self { encoding, decoder, reader, waiting, line_end, lines: 0 };
         text.add(&sample).map(|()| text)
     }
 
@@ -52,7 +54,7 @@ impl<'a> Text<'a> {
         let (.., is_damaged) =
             self.decoder.decode_to_string(bytes, &mut text, self.reader.is_none());
         check(&text, is_damaged, self.encoding, self.lines)?;
-        self.lines += text.matches('\n').count();
+        self.lines += text.matches(self.line_end).count();
         self.waiting += &text;
         Ok(())
     }
@@ -60,7 +62,7 @@ impl<'a> Text<'a> {
     fn piece(&mut self) -> Result<String> {
         let mut searched = 0;
         while let Some(reader) = &mut self.reader {
-            if let Some(at) = self.waiting[searched..].rfind('\n') {
+            if let Some(at) = self.waiting[searched..].rfind(self.line_end) {
                 let rest = self.waiting.split_off(searched + at + 1);
                 return Ok(std::mem::replace(&mut self.waiting, rest));
             }
@@ -96,11 +98,16 @@ fn find_encoding(bytes: &[u8], label: Option<&str>) -> Result<&'static Encoding>
 /// `text` follows so many `lines`.
 fn check(text: &str, is_damaged: bool, encoding: &'static Encoding, lines: usize) -> Result<()> {
     if let Some(at) = text.find(if is_damaged { '\u{FFFD}' } else { '\0' }) {
-        let line = lines + text[..at].matches('\n').count() + 1;
+        let line = lines + text[..at].matches(char::from(line_end(text))).count() + 1;
         let fault = if is_damaged { "bytes that are not" } else { "a NUL byte, which is not" };
         refuse!("line {line} has {fault} {} text; mend it, or pass --encoding", encoding.name());
     }
     Ok(())
+}
+
+/// Some programs on the Mac still end lines with a carriage return alone.
+pub fn line_end(sample: &str) -> u8 {
+    if !sample.contains('\n') && sample.trim_end().contains('\r') { b'\r' } else { b'\n' }
 }
 
 pub fn guess_encoding(sample: &[u8]) -> &'static Encoding {
